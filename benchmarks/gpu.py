@@ -9,7 +9,7 @@ import numpy as np
 
 import magnet_ref as mr
 from magnet_ref.backends import Backend, get_backend
-from magnet_ref.blocks import Blocks
+from magnet_ref.nn.blocks import Blocks
 
 from . import epoch, workloads
 

@@ -8,7 +8,7 @@ from torch.nn.functional import nll_loss
 from torch_geometric_signed_directed.nn.directed import MagNet_node_classification
 
 import magnet_ref as mr
-from magnet_ref import estimator
+from magnet_ref.models import estimator
 
 data = mr.datasets.load("texas")
 A, X, y, (train, val, _) = data.adjacency, data.features.toarray().astype(np.float32), data.labels, data.split(0)

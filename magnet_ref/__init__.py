@@ -1,16 +1,16 @@
 """MagNet, the neural network for directed graphs, with every gradient derived by hand."""
 
 from . import crosscheck, datasets, metrics, plot, pygsd
+from .data.splits import split_links
 from .files import read_graph
-from .functional import chebyshev_conv, complex_relu
-from .generators import dsbm
-from .links import LinkPredictor
-from .matrices import hermitian_adjacency, magnetic_laplacian, propagation_matrix
-from .nodes import NodeClassifier
-from .saving import load
-from .spectral import fourier_transform, inverse_fourier_transform, spectral_filter, spectrum
-from .splits import split_links
-from .tuning import tune
+from .graphs.generators import dsbm
+from .graphs.matrices import hermitian_adjacency, magnetic_laplacian, propagation_matrix
+from .graphs.spectral import fourier_transform, inverse_fourier_transform, spectral_filter, spectrum
+from .models.links import LinkPredictor
+from .models.nodes import NodeClassifier
+from .models.saving import load
+from .models.tuning import tune
+from .nn.functional import chebyshev_conv, complex_relu
 
 __all__ = [
     "LinkPredictor",

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from . import checks
-from .labels import as_array, labelled
+from .data.labels import as_array, labelled
 
 MAX_CLASSES = 10_000  # a confusion matrix of 800 MB
 

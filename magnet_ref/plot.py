@@ -11,10 +11,11 @@ from typing import Any, TypeAlias
 import numpy as np
 import scipy.sparse as sp
 
-from . import checks, matrices, metrics
+from . import checks, metrics
 from .atomic import FilePath, atomic_write
-from .labels import as_labels, encode, labelled
-from .spectral import spectrum
+from .data.labels import as_labels, encode, labelled
+from .graphs import matrices
+from .graphs.spectral import spectrum
 
 FORMATS = ("png", "svg", "pdf")
 PANEL = (5.0, 4.2)  # inches

@@ -5,13 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import checks, features, matrices
+from . import checks
 from .backends import Backend
-from .features import Encoder
-from .links import LinkPredictor
-from .nodes import NodeClassifier
-from .splits import TASKS
-from .training import History
+from .data.splits import TASKS
+from .graphs import matrices
+from .models import features
+from .models.features import Encoder
+from .models.links import LinkPredictor
+from .models.nodes import NodeClassifier
+from .nn.training import History
 
 CONVENTIONS: dict[str, Any] = {"conv": "magnet", "phase": "weight", "self_loops": "drop"}
 

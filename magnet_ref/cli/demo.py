@@ -7,8 +7,8 @@ import numpy as np
 
 from .. import plot
 from ..datasets import per_class_split
-from ..generators import dsbm
-from ..nodes import NodeClassifier
+from ..graphs.generators import dsbm
+from ..models.nodes import NodeClassifier
 from . import common, fitting
 from .common import Args, Report
 

@@ -4,8 +4,8 @@ from typing import Any
 
 from .. import checks, plot
 from ..files import write_table
-from ..matrices import FLOWS
-from ..spectral import spectrum
+from ..graphs.matrices import FLOWS
+from ..graphs.spectral import spectrum
 from . import common
 from .common import Args, Report
 

@@ -8,11 +8,11 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from .. import matrices
 from ..backends import get_backend
 from ..files import Joined
-from ..matrices import CONVS, FLOWS
-from ..tuning import default_space, tune
+from ..graphs import matrices
+from ..graphs.matrices import CONVS, FLOWS
+from ..models.tuning import default_space, tune
 from .common import Args, Report, add_plot, whole
 
 CONNECT_SECONDS, WORKER_SECONDS = 10, 60

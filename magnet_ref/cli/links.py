@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from .. import checks, memory, plot
+from ..data.splits import TASKS, split_links
 from ..files import Joined, read_pairs, reader_options, write_table
 from ..files.options import shown
-from ..links import LinkPredictor
-from ..splits import TASKS, split_links
+from ..models.links import LinkPredictor
 from . import common, fitting
 from .common import Args, Report
 

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from .. import labels, metrics, plot
+from .. import metrics, plot
+from ..data import labels
 from ..files import Joined, write_table
 from ..files.options import shown
-from ..nodes import NodeClassifier
+from ..models.nodes import NodeClassifier
 from . import common, fitting
 from .common import Args, Report
 

@@ -7,8 +7,8 @@ import scipy.sparse as sp
 
 from ..files import Features, Joined
 from ..files.options import shown
-from ..links import LinkPredictor
-from ..saving import load
+from ..models.links import LinkPredictor
+from ..models.saving import load
 from . import common, fitting, links, nodes
 from .common import Args, Report
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from .. import checks
 from ..atomic import atomic_write
-from ..matrices import CONVS
+from ..graphs.matrices import CONVS
 from . import CONVENTIONS, Report, activation, conv, gradients, laplacian
 from .trials import PRECISIONS
 from .vectors import vectors

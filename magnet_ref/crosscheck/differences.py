@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import specification
-from ..matrices import CONVS
+from ..graphs.matrices import CONVS
 
 
 class Difference(NamedTuple):

@@ -1,0 +1,1 @@
+"""A graph's matrices, and what follows from them with no training."""

@@ -1,0 +1,164 @@
+"""Link prediction."""
+
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from .. import checks, memory, metrics
+from ..backends import Array, Backend, get_backend
+from ..data.pairs import checked_examples, checked_pairs, checked_sources, hold_out, without
+from ..data.splits import TASKS, LabelledPairs
+from ..graphs import matrices
+from ..graphs.matrices import Polar
+from ..nn.blocks import Reach
+from ..nn.layers import Input, chain
+from ..nn.network import Graph, Network
+from ..nn.training import Objective
+from . import features
+from .estimator import Estimator, softmax
+from .features import Encoder
+from .ranking import best_targets
+from .sampling import Links, Sampler, Thinner
+
+PRIOR, MOST_DECAY = 0.5, 1e-3  # weight_decay="auto" is PRIOR / edges
+BATCH = 2**16  # pairs scored at a time
+
+
+@dataclass(eq=False)
+class LinkPredictor(Estimator):
+    """MagNet, or one of the models it generalises, trained to say which edges exist and which way they point.
+
+    The classes of a pair (u, v) are those of `split_links`; in every task, 1 means u → v. `docs/links.md` describes
+    every setting.
+
+    >>> from magnet_ref import dsbm, split_links
+    >>> split = split_links(dsbm(200, density=0.2)[0], "direction")
+    >>> model = LinkPredictor("direction", conv="magnet", q=0.25, backend="numpy").fit(split.graph, val=split.val)
+    >>> model.score(split.graph, None, *split.test) > 0.8
+    True
+    """
+
+    SCORES = ("accuracy", "auc", "hits@100", "mrr")
+
+    task: str = "existence"
+    head: str = field(default="hermitian", kw_only=True)
+    order: int = field(default=2, kw_only=True)
+    layers: int = field(default=1, kw_only=True)
+    hidden: int = field(default=64, kw_only=True)
+
+    def fit(self, A: Any, X: Any = None, train: Any = None, val: Any = None) -> Self:
+        """Train on the graph A, keeping the weights and the "auto" settings that do best on `val`.
+
+        `train` and `val` are each (pairs, labels). Without `train`, every epoch hides new edges of A and predicts
+        them. Without `val`, a fifth of `train` validates, or else a tenth of A's links. Links in `val` are taken
+        out of A for the fit.
+        """
+        seed, A = self._check(), matrices.graph(A, self.self_loops)
+        names, X, rng = features.names(X), features.checked(X, A.shape[0]), np.random.default_rng([seed, 0])
+        train, val = hold_out(A, self.task, train, val, rng)
+        A = without(A, val.pairs)
+        products = 4 * int(self.hidden) * (A.nnz if train is None else len(train.pairs))  # [Re, Im], twice
+        memory.require(products * np.dtype(self.dtype).itemsize, "scoring every training pair", "lower hidden")
+        task = LinkTask(get_backend(self.backend), self, A, train, val, seed)
+        # The loss is a mean over edges, so a fixed decay would hold the node vectors of a large graph at zero.
+        decay = min(PRIOR / max(A.nnz, 1), MOST_DECAY)
+        self._search(A, X, task, np.arange(len(TASKS[self.task])), self.head, decay, seed)
+        self.task_, self.feature_names_ = self.task, names
+        return self
+
+    def predict_proba(self, A: Any, X: Any, pairs: Any) -> np.ndarray:
+        """The probability of each class for each of `pairs` [m, 2], given the graph A. Column 1 is P(u → v)."""
+        network, Z = self._forward(A, X)
+        ops, pairs = network.ops, checked_pairs("pairs", pairs, len(Z))
+        out = np.empty((len(pairs), len(self.classes_)))
+        for start in range(0, len(pairs), BATCH):
+            logits, _ = network.head(Z, ops.asarray(pairs[start : start + BATCH], np.int32))
+            out[start : start + BATCH] = softmax(ops.to_numpy(logits))
+        return out
+
+    def predict(self, A: Any, X: Any, pairs: Any) -> np.ndarray:
+        """The likeliest class of each pair."""
+        return self.predict_proba(A, X, pairs).argmax(axis=1)
+
+    def evaluate(self, A: Any, X: Any, pairs: Any, labels: Any) -> dict[str, float]:
+        """The accuracy on labelled pairs, and how well P(u → v) ranks class 1 above the rest."""
+        probabilities = self.predict_proba(A, X, pairs)
+        labels = checked_examples("pairs and labels", (pairs, labels), np.shape(A)[0], self.task_).labels
+        ranking = labels == 1, probabilities[:, 1]
+        ranks = metrics.auc(*ranking), metrics.hits_at_k(*ranking, 100), metrics.mrr(*ranking)
+        return dict(zip(self.SCORES, [metrics.accuracy(labels, probabilities.argmax(axis=1)), *ranks], strict=True))
+
+    def score(self, A: Any, X: Any, pairs: Any, labels: Any) -> float:
+        """The accuracy on labelled pairs."""
+        predicted = self.predict(A, X, pairs)
+        labels = checked_examples("pairs and labels", (pairs, labels), np.shape(A)[0], self.task_).labels
+        return metrics.accuracy(labels, predicted)
+
+    def recommend(self, A: Any, X: Any = None, sources: Any = None, k: int = 10) -> tuple[np.ndarray, np.ndarray]:
+        """For each of `sources`, or of all nodes, the k likeliest new targets and their P(u → v), best first.
+
+        A target is never the source or one that it has already. Where fewer than k are left, the row ends in
+        targets of −1 with scores of NaN.
+        """
+        network, Z = self._forward(A, X)
+        if self.task_ == "direction":
+            raise ValueError(
+                "a direction model cannot say whether a link exists; fit with task='existence' to recommend"
+            )
+        sources, k = checked_sources(sources, len(Z)), checks.integer("k", k, 1)
+        return best_targets(network, Z, checks.adjacency(A), sources, k)
+
+    def _check(self) -> int:
+        checks.choice("task", self.task, TASKS)
+        checks.choice("head", self.head, ["hermitian", "linear"])
+        return super()._check()
+
+
+class LinkTask:
+    """The loss on pairs of nodes: on fixed ones, or on those that a `Sampler` draws."""
+
+    order: np.ndarray | None = None
+
+    def __init__(
+        self,
+        ops: Backend,
+        model: LinkPredictor,
+        A: sp.csr_array,
+        train: LabelledPairs | None,
+        val: LabelledPairs,
+        seed: int,
+    ) -> None:
+        def on_backend(part: LabelledPairs) -> tuple[Array, Array, Array]:
+            weights = np.full(len(part.labels), 1 / len(part.labels), model.dtype)
+            return ops.asarray(part.pairs, np.int32), ops.asarray(part.labels, np.int32), ops.asarray(weights)
+
+        self.ops, self.A, self.task, self.dropout, self.seed = ops, A, model.task, model.dropout, seed
+        self.train, self.val = train and on_backend(train), on_backend(val)
+
+    def objective(self, network: Network, polar: Polar, encoder: Encoder, X: Input) -> Objective:
+        ops, architecture = self.ops, network.architecture
+        reach = Reach.everything(self.A.shape[0], architecture.hops)
+        whole = thinned = Graph(ops, architecture, polar, X, reach)
+        whole.precompute(architecture)
+        train, val, resample = self.train, self.val, None
+        if train is None:
+            X = X._replace(dense=X.dense.copy()) if encoder.from_degrees else X
+            thinned = Graph(ops, architecture, polar, X, reach, mutable=True)
+            rng = np.random.default_rng([self.seed, 2])
+            links = Links(architecture.weighed(self.A), self.task, rng)
+            thinner = Thinner(thinned, architecture, polar.magnitude, encoder, links)
+            sampler = Sampler(ops, self.task, links, thinner, rng)
+            train, resample = (sampler.pairs, sampler.labels, sampler.weights), sampler.resample
+
+        def gradient(key: Array, scores: Array) -> None:
+            Z, backprops = network.embed(whole)
+            ops.cross_entropy(network.head(Z, val[0])[0], *val[1:], scores[1])
+            if thinned is not whole:
+                del Z, backprops
+                Z, backprops = network.embed(thinned)
+            Z, back_head = network.head(Z, train[0], self.dropout, key)
+            chain(backprops, chain(back_head, ops.cross_entropy(Z, *train[1:], scores[0])))
+
+        return Objective(network, gradient, resample)
