@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..crosscheck import commands as crosscheck
-from . import demo, describe, links, nodes, predict
+from . import demo, info, links, nodes, predict, spectrum
 from .common import Formatter
 
 ERROR, INTERRUPTED, BROKEN_PIPE = 2, 130, 141  # exit statuses; `check` has 1 for "differs"
@@ -54,7 +54,7 @@ def parser() -> argparse.ArgumentParser:
     top.add_argument("--version", action=Version, nargs=0, help="print the version and exit")
     top.set_defaults(run=lambda args: top.print_help())
     subparsers = top.add_subparsers(title="commands", metavar="COMMAND")
-    for module in (demo, nodes, links, predict, describe, crosscheck):
+    for module in (demo, nodes, links, predict, info, spectrum, crosscheck):
         module.add_commands(subparsers)
     return top
 

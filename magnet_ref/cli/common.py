@@ -5,7 +5,7 @@ import json
 import os
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from ..atomic import check_destinations
 from ..files import Features, Graph, Joined, Labels, Reading, reader_options
 
 Args = argparse.Namespace
+Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 Formatter = argparse.RawDescriptionHelpFormatter
 NOT_CSV = (".xlsx", ".xls", ".json", ".parquet", ".npz", ".gz", ".zip", ".tsv")
 INPUTS = {
@@ -24,7 +25,7 @@ INPUTS = {
 }
 
 
-def command(subparsers: Any, usage: str, run: Callable[[Args, "Report"], None], summary: str, epilog: str) -> Any:
+def command(subparsers: Any, usage: str, run: Callable[[Args, "Findings"], None], summary: str, epilog: str) -> Any:
     """A command's parser. Before `run` starts, the destinations are checked; after it, its report is printed."""
 
     def checked(args: Args) -> None:
@@ -37,7 +38,7 @@ def command(subparsers: Any, usage: str, run: Callable[[Args, "Report"], None], 
         check_destinations(outputs, [given(name) for name in ("model", *INPUTS)])
         if given("plot"):
             plot.file_format(args.plot)
-        report = Report()
+        report = Findings()
         run(args, report)
         report.add({name: given(name) for name in ("out", "save", "plot") if given(name)})
         if written := list(filter(None, outputs)):
@@ -83,7 +84,7 @@ def whole(least: int) -> Callable[[str], int]:
     return parse
 
 
-class Report:
+class Findings:
     """What a command found, both as facts for JSON and as lines for people."""
 
     def __init__(self) -> None:
@@ -109,9 +110,10 @@ class Report:
         print(text.encode(encoding, "backslashreplace").decode(encoding))
 
 
-def read(args: Args) -> tuple[Graph, Labels | None, Features | None]:
+def read(args: Args, recipes: dict[str, Any] | None = None) -> tuple[Graph, Labels | None, Features | None]:
     """The graph, labels and features. A dataset brings its own, for the commands that take them."""
-    options, given = reader_options(args, "edges"), vars(args)
+    options = (recipes or {}).get("edges", {}) | reader_options(args, "edges")
+    given = vars(args)
     labels = features = None
     if args.edges in datasets.NAMES and not os.path.isfile(args.edges):
         dataset, reading = datasets.load(args.edges), Reading(args.edges)
@@ -132,7 +134,12 @@ def read(args: Args) -> tuple[Graph, Labels | None, Features | None]:
     return graph, labels, features
 
 
-def join(report: Report, graph: Graph, labels: Labels | None, features: Features | None) -> Joined:
+def read_pairs(args: Args, nodes: np.ndarray) -> files.Pairs:
+    """The file that --pairs names, as positions in `nodes`."""
+    return files.read_pairs(args.pairs, nodes, **reader_options(args, "pairs"))
+
+
+def join(report: Findings, graph: Graph, labels: Labels | None, features: Features | None) -> Joined:
     """The files lined up by id, with their notes and sizes reported."""
     data = files.join(graph, labels, features)
     report.note(*data.notes)

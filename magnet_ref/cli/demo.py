@@ -10,7 +10,7 @@ from ..datasets import per_class_split
 from ..graphs.generators import dsbm
 from ..models.nodes import NodeClassifier
 from . import common, fitting
-from .common import Args, Report
+from .common import Args, Findings
 
 NODES, CLUSTERS, DENSITY = 500, 5, 0.2
 Q = 1 / CLUSTERS  # one turn of the phase for one trip around the cycle
@@ -29,7 +29,7 @@ def add_commands(subparsers: Any) -> None:
     common.add_plot(parser, "the graph and the results")
 
 
-def run(args: Args, report: Report) -> None:
+def run(args: Args, report: Findings) -> None:
     A, y = dsbm(NODES, CLUSTERS, "noisy-cyclic", DENSITY, rng=args.seed)
     X, (train, val, test) = np.ones((NODES, 1)), per_class_split(y, 0.4, 0.2, args.seed)
     settings: dict[str, Any] = {"order": 1, "layers": 1, "hidden": 16, "lr": 0.05, "epochs": 150, "node_vectors": True}

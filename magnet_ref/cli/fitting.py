@@ -13,7 +13,7 @@ from ..files import Joined
 from ..graphs import matrices
 from ..graphs.matrices import CONVS, FLOWS
 from ..models.tuning import default_space, tune
-from .common import Args, Report, add_plot, whole
+from .common import Args, Findings, add_plot, whole
 
 CONNECT_SECONDS, WORKER_SECONDS = 10, 60
 
@@ -135,8 +135,8 @@ def refit(tested: Any, *data: Any, **sets: Any) -> Any:
     return model
 
 
-def describe(report: Report, model: Any) -> None:
-    """Report the settings that a model ended up with."""
+def describe(report: Findings, model: Any) -> None:
+    """Findings the settings that a model ended up with."""
     chosen = model.get_params() | model.architecture_._asdict()
     words = [model.conv_, f"q = {model.q_:.3g}", *(f"{name} {chosen[name]}" for name in ("order", "layers", "hidden"))]
     words += ["weights ignored"] * (chosen["edge_weights"] == "ignore") + ["a vector per node"] * chosen["node_vectors"]

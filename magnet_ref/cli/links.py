@@ -8,11 +8,10 @@ import numpy as np
 
 from .. import checks, memory, plot
 from ..data.splits import TASKS, split_links
-from ..files import Joined, read_pairs, reader_options, write_table
-from ..files.options import shown
+from ..files import Joined, shown, write_table
 from ..models.links import LinkPredictor
 from . import common, fitting
-from .common import Args, Report
+from .common import Args, Findings
 
 VAL, TEST, TOP = 0.05, 0.15, 10
 BYTES_PER_ROW = 100  # peak memory for each recommended link
@@ -45,7 +44,7 @@ def add_question(parser: argparse.ArgumentParser) -> None:
     add("--from", dest="sources", nargs="+", metavar="ID", help="the sources of missing links (default: every node)")
 
 
-def run(args: Args, report: Report) -> None:
+def run(args: Args, report: Findings) -> None:
     model = fitting.configured(LinkPredictor, args, task=args.task)
     checks.number("--test", args.test, below=1 - VAL)
     data = common.join(report, *common.read(args))
@@ -83,12 +82,12 @@ def run(args: Args, report: Report) -> None:
         plot.save(plot.summary(model, A, None, results), args.plot)
 
 
-def question(args: Args, report: Report, data: Joined, task: str) -> np.ndarray:
+def question(args: Args, report: Findings, data: Joined, task: str) -> np.ndarray:
     """The pairs to score [m, 2], or else the sources to find links for [m]."""
     if args.pairs is not None:
         if args.top or args.sources:
             raise ValueError("--top and --from choose missing links, and --pairs scores given ones. Pass only one.")
-        pairs = read_pairs(args.pairs, data.nodes, **reader_options(args, "pairs"))
+        pairs = common.read_pairs(args, data.nodes)
         report.note(*pairs.reading.notes)
         return pairs.indices
     if task == "direction":
@@ -103,7 +102,7 @@ def question(args: Args, report: Report, data: Joined, task: str) -> np.ndarray:
     return sources
 
 
-def write(args: Args, report: Report, model: LinkPredictor, data: Joined, asked: np.ndarray) -> None:
+def write(args: Args, report: Findings, model: LinkPredictor, data: Joined, asked: np.ndarray) -> None:
     """Write P(source → target): for pairs in their own order, and for missing links the likeliest first."""
     if asked.ndim == 2:
         pairs, chances = asked, model.predict_proba(data.adjacency, data.X, asked)[:, 1]

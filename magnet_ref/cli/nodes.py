@@ -8,11 +8,10 @@ import numpy as np
 
 from .. import metrics, plot
 from ..data import labels
-from ..files import Joined, write_table
-from ..files.options import shown
+from ..files import Joined, shown, write_table
 from ..models.nodes import NodeClassifier
 from . import common, fitting
-from .common import Args, Report
+from .common import Args, Findings
 
 FOLDS, ENOUGH = 5, 30  # folds are tested in turn until this many labels have been
 HELP = f"""\
@@ -42,7 +41,7 @@ def add_commands(subparsers: Any) -> None:
     common.add_inputs(parser, "labels", "features")
 
 
-def run(args: Args, report: Report) -> None:
+def run(args: Args, report: Findings) -> None:
     model = fitting.configured(NodeClassifier, args, class_weight=args.class_weight)
     data = common.join(report, *common.read(args))
     if data.y is None:
@@ -87,8 +86,8 @@ def cross_test(
     return first, tested, predicted
 
 
-def score(report: Report, truth: np.ndarray, predicted: np.ndarray, majority: str) -> None:
-    """Report both accuracies, beside those of always answering with the commonest class."""
+def score(report: Findings, truth: np.ndarray, predicted: np.ndarray, majority: str) -> None:
+    """Findings both accuracies, beside those of always answering with the commonest class."""
     ours, baseline = (
         {name: getattr(metrics, name)(truth, guess) for name in NodeClassifier.SCORES}
         for guess in (predicted, np.full(len(truth), majority, object))

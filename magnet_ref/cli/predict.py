@@ -5,12 +5,11 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from ..files import Features, Joined
-from ..files.options import shown
+from ..files import Features, Joined, shown
 from ..models.links import LinkPredictor
 from ..models.saving import load
 from . import common, fitting, links, nodes
-from .common import Args, Report
+from .common import Args, Findings
 
 HELP = """\
 Feature columns are matched by name. A model that learned a vector per node knows its nodes by id, and refuses others.
@@ -30,7 +29,7 @@ def add_commands(subparsers: Any) -> None:
     common.add_inputs(parser, "features", "pairs")
 
 
-def run(args: Args, report: Report) -> None:
+def run(args: Args, report: Findings) -> None:
     model = load(args.model)
     model.backend = args.backend or model.backend
     if not isinstance(model, LinkPredictor) and (args.pairs or args.top or args.sources):
@@ -47,7 +46,7 @@ def run(args: Args, report: Report) -> None:
         nodes.write(args.out, model, data)
 
 
-def fitted_features(args: Args, report: Report, model: Any, features: Features | None) -> Features | None:
+def fitted_features(args: Args, report: Findings, model: Any, features: Features | None) -> Features | None:
     """The columns that the model was fitted on, in its order."""
     names, width = getattr(model, "feature_names_", None), len(model.encoder_.scale)
     if model.encoder_.from_degrees:
@@ -68,7 +67,7 @@ def fitted_features(args: Args, report: Report, model: Any, features: Features |
     return features
 
 
-def fitted_nodes(args: Args, report: Report, model: Any, data: Joined) -> Joined:
+def fitted_nodes(args: Args, report: Findings, model: Any, data: Joined) -> Joined:
     """The data on the nodes that the model has vectors for, in its order. Those that the graph lacks are isolated."""
     cause, remedy = f"{args.model} learned a vector for each of its nodes", "fit again with --no-node-vectors"
     if not hasattr(model, "node_ids_"):

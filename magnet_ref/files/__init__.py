@@ -6,7 +6,7 @@ bytes → `text` (lines and cells) → `table` (comments, titles and the header)
 from .edges import Pairs, read_pairs
 from .graph import Graph
 from .nodes import Features, Joined, Labels, join, read_features, read_labels
-from .options import InputError, Reading, add_reader_arguments, reader_options
+from .options import InputError, Reading, add_reader_arguments, reader_options, shown
 from .sources import read_graph
 from .write import write_table
 
@@ -25,5 +25,6 @@ __all__ = [
     "read_labels",
     "read_pairs",
     "reader_options",
+    "shown",
     "write_table",
 ]

@@ -50,6 +50,7 @@ class Joined(NamedTuple):
     y: np.ndarray | None
     feature_names: list[str] | None
     notes: list[str]  # those of every file, and of the join
+    recipes: dict[str, Any]  # how the edges and features were read, fit for JSON
 
 
 def read_labels(path: FilePath, nodes: Ids = (), **options: Any) -> Labels:
@@ -164,7 +165,8 @@ def join(graph: Graph, labels: Labels | None = None, features: Features | None =
         for j in [] if y is None else _copies_of_labels(X, y)[:1]:
             column = shown(names[j]) if names else f"number {j + 1}"
             notes.append(f"{features.reading.file}: feature {column} equals the labels. See --features-ignore")
-    return Joined(A, nodes, X, y, names, notes)
+    recipes = {"edges": graph.reading.recipe, "features": features.reading.recipe if features else {}}
+    return Joined(A, nodes, X, y, names, notes, recipes)
 
 
 def _copies_of_labels(X: np.ndarray, y: np.ndarray) -> list[int]:

@@ -59,6 +59,7 @@ class Reading:
     rows: int = 0
     comment_lines: int = 0
     notes: list[str] = field(default_factory=list)
+    recipe: dict[str, Any] = field(default_factory=dict)  # how to read such a file again, fit for JSON
 
 
 class Input:
@@ -68,6 +69,7 @@ class Input:
         for option in options:
             checks.choice(f"an option for {kind}", option, _arguments(kind))
         self.kind, self.options, self.reading = kind, Options(**options), Reading(str(name))
+        self.reading.recipe = {name: value for name, value in options.items() if isinstance(value, str | int)}
         checks.integer("skip", self.options.skip, 0)
         if self.options.decimal is not None:
             checks.choice(self.flag("decimal"), self.options.decimal, (".", ","))

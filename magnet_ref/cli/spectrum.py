@@ -1,4 +1,4 @@
-"""`magnet-ref info` and `magnet-ref spectrum`: what a graph is like, with no training."""
+"""`magnet-ref spectrum`."""
 
 from typing import Any
 
@@ -7,18 +7,10 @@ from ..files import write_table
 from ..graphs.matrices import FLOWS
 from ..graphs.spectral import spectrum
 from . import common
-from .common import Args, Report
+from .common import Args, Findings
 
 EIGENPAIRS = 6
-INFO_HELP = """\
-A two-way pair counts as two edges, and a self-loop as one. Components are weakly connected.
-
-examples:
-  magnet-ref info edges.csv
-  magnet-ref info calls.tsv.gz --source caller --target callee --weight minutes --json
-  magnet-ref info texas
-"""
-SPECTRUM_HELP = """\
+HELP = """\
 examples:
   magnet-ref spectrum edges.csv
   magnet-ref spectrum edges.csv --q 0.1 -k 20 --out vectors.csv
@@ -27,11 +19,8 @@ examples:
 
 
 def add_commands(subparsers: Any) -> None:
-    summary = "count a graph's nodes and edges, and say how its file was read"
-    common.add_inputs(common.command(subparsers, "info EDGES", run_info, summary, INFO_HELP))
-
     summary = "find the lowest eigenpairs of the magnetic Laplacian"
-    parser = common.command(subparsers, "spectrum EDGES", run_spectrum, summary, SPECTRUM_HELP)
+    parser = common.command(subparsers, "spectrum EDGES", run, summary, HELP)
     add = parser.add_argument
     add("--q", type=float, default=0.25, help="how much direction counts (default: 0.25)")
     add("-k", "--k", type=common.whole(1), help=f"how many eigenpairs (default: {EIGENPAIRS})")
@@ -42,25 +31,7 @@ def add_commands(subparsers: Any) -> None:
     common.add_inputs(parser, "labels")
 
 
-def run_info(args: Args, report: Report) -> None:
-    graph = common.read(args)[0]
-    summary, reading = graph.summary(), graph.reading
-    report.note(*reading.notes)
-    words = {"two_way_edges": "two-way edges", "self_loops": "self-loops"}
-    report.add(summary, **{words.get(name, name): f"{n:,}" for name, n in summary.items() if type(n) is int})
-    weights = graph.adjacency.data
-    lines = {
-        "weights": f"{weights.min():g} to {weights.max():g}" if (weights != 1).any() else "none",
-        "read_as": f"{reading.format}, {reading.rows:,} rows",
-        "delimiter": reading.delimiter,
-        "header": reading.delimiter and (f"line {reading.header_line}" if reading.header_line else "none"),
-        "columns": ", ".join(f"{role} = {column}" for role, column in reading.columns.items()),
-        "comment_lines": reading.comment_lines,
-    }
-    report.add({}, **{name: text for name, text in lines.items() if text})
-
-
-def run_spectrum(args: Args, report: Report) -> None:
+def run(args: Args, report: Findings) -> None:
     checks.number("--q", args.q)
     data = common.join(report, *common.read(args))
     A, n, normalized = data.adjacency, len(data.nodes), not args.unnormalized

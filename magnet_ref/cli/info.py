@@ -1,0 +1,36 @@
+"""`magnet-ref info`: what a graph is like, and how its file was read."""
+
+from . import common
+from .common import Args, Commands, Findings
+
+HELP = """\
+A two-way pair counts as two edges, and a self-loop as one. Components are weakly connected.
+
+examples:
+  magnet-ref info edges.csv
+  magnet-ref info calls.tsv.gz --source caller --target callee --weight minutes --json
+  magnet-ref info texas
+"""
+
+
+def add_commands(subparsers: Commands) -> None:
+    summary = "count a graph's nodes and edges, and say how its file was read"
+    common.add_inputs(common.command(subparsers, "info EDGES", run, summary, HELP))
+
+
+def run(args: Args, report: Findings) -> None:
+    graph = common.read(args)[0]
+    summary, reading = graph.summary(), graph.reading
+    report.note(*reading.notes)
+    words = {"two_way_edges": "two-way edges", "self_loops": "self-loops"}
+    report.add(summary, **{words.get(name, name): f"{n:,}" for name, n in summary.items() if type(n) is int})
+    weights = graph.adjacency.data
+    lines = {
+        "weights": f"{weights.min():g} to {weights.max():g}" if (weights != 1).any() else "none",
+        "read_as": f"{reading.format}, {reading.rows:,} rows",
+        "delimiter": reading.delimiter,
+        "header": reading.delimiter and (f"line {reading.header_line}" if reading.header_line else "none"),
+        "columns": ", ".join(f"{role} = {column}" for role, column in reading.columns.items()),
+        "comment_lines": reading.comment_lines,
+    }
+    report.add({}, **{name: text for name, text in lines.items() if text})
