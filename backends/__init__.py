@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import Any
 
-from .plain import Array, Backend, Operator, on_device, to_host
+from .plain import Array, Backend, SparseMatrix, on_device, to_host
 
-__all__ = ["NAMES", "Array", "Backend", "Operator", "get_backend", "gpu_memory", "home", "on_device", "to_host"]
+__all__ = ["NAMES", "Array", "Backend", "SparseMatrix", "get_backend", "gpu_memory", "home", "on_device", "to_host"]
 
 NAMES = ("auto", "numpy", "numba", "cupy")
 

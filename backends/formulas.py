@@ -6,6 +6,8 @@ No name here may contain "in0" or "in1", which `cupyx.jit` replaces as text.
 
 from typing import Any
 
+LENGTH_FLOOR = 1e-12  # added to a row's squared length, so that a row of zeros can be normalised
+
 
 def passes(re: Any, im: Any) -> Any:
     """Whether −π/2 ≤ arg z < π/2, from the signs alone: `angle` misjudges −0.0. For a real x, pass x twice."""

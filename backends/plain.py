@@ -16,7 +16,7 @@ import scipy.sparse
 from . import formulas
 
 Array: TypeAlias = Any  # an array of the backend's array module
-Operator: TypeAlias = Any  # a real or complex CSR matrix of the backend's sparse module
+SparseMatrix: TypeAlias = Any  # a real or complex CSR matrix of the backend's sparse module
 
 
 def on_device(value: Any) -> bool:
@@ -61,11 +61,11 @@ class Backend:
         array.fill(0)
         return array
 
-    def operator(self, data: Array, indices: Array, indptr: Array, shape: tuple[int, int]) -> Operator:
+    def operator(self, data: Array, indices: Array, indptr: Array, shape: tuple[int, int]) -> SparseMatrix:
         """A CSR matrix over these arrays of this backend. Later writes to its `data` take effect."""
         return self.sparse.csr_matrix((data, indices, indptr), shape=shape)
 
-    def matvec(self, M: Operator, x: Array) -> Array:
+    def matvec(self, M: SparseMatrix, x: Array) -> Array:
         """M x, for any real sparse matrix and a float64 vector. It serves the set-up, and no layer."""
         return M @ x
 
@@ -87,7 +87,7 @@ class Backend:
 
     def propagate(
         self,
-        M: Operator,
+        M: SparseMatrix,
         X: Array,
         scale: int = 1,
         plus: Array | None = None,
@@ -124,6 +124,18 @@ class Backend:
         """Zero G in place wherever `mask` is False, then put its `total` in `out`."""
         G *= mask[:, None]
         self.total(G, out)
+
+    def normalize(self, Z: Array) -> Array:
+        """Scale each row of Z, over its planes and width, to unit length in place. Returns the factor of each row."""
+        scales = 1 / self.xp.sqrt((Z * Z).sum(axis=(1, 2)) + formulas.LENGTH_FLOOR)
+        Z *= scales[:, None, None]
+        return scales
+
+    def normalize_grad(self, Z: Array, scales: Array, G: Array) -> None:
+        """G = (G − Z ⟨Z, G⟩) · scale in place, row by row. Z and `scales` come from `normalize`, and are cut to fit."""
+        unit = Z[: len(G)]
+        G -= unit * (unit * G).sum(axis=(1, 2), keepdims=True)
+        G *= scales[: len(G), None, None]
 
     def dropout(self, X: Array, keep: int, key: Array) -> Array:
         """Keep each entry with chance keep / 2³², and rescale. The mask depends on the uint32 `key[0]` alone."""

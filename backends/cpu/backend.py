@@ -8,7 +8,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from ..plain import Array, Backend, Operator
+from ..plain import Array, Backend, SparseMatrix
 from . import kernels, runtime
 from .simd import LINE, REGISTER_BYTES, REGISTERS
 from .steps import Recording, Step, aligned
@@ -79,7 +79,7 @@ class NumbaBackend(Backend):
 
     def propagate(
         self,
-        M: Operator,
+        M: SparseMatrix,
         X: Array,
         scale: int = 1,
         plus: Array | None = None,
@@ -113,6 +113,17 @@ class NumbaBackend(Backend):
 
     def gate(self, G: Array, mask: Array, out: Array) -> None:
         self._total(G, mask, out, split(2 * G.nbytes))
+
+    def normalize(self, Z: Array) -> Array:
+        rows = len(Z)
+        width = math.prod(Z.shape[1:])
+        scales = self.empty((rows,), Z.dtype)
+        self._run(kernels.normalize, tile(Z, width, 4), split(2 * Z.nbytes), Z, scales, rows, width)
+        return scales
+
+    def normalize_grad(self, Z: Array, scales: Array, G: Array) -> None:
+        width = math.prod(G.shape[1:])
+        self._run(kernels.normalize_grad, tile(G, width, 4), split(3 * G.nbytes), G, Z, scales, len(G), width)
 
     def dropout(self, X: Array, keep: int, key: Array) -> Array:
         out, scale = self.empty(X.shape, X.dtype), np.array([2**32 / keep, 0], X.dtype)

@@ -11,6 +11,7 @@ from typing import Any
 from numba import njit, uint32
 
 from .. import formulas
+from ..formulas import LENGTH_FLOOR
 from .simd import columns, exp, line, load, max_of, prefetch, store, sum_of, zeros
 
 Kernel = Callable[..., None]
@@ -192,6 +193,46 @@ def activate(LANES: int, RAGGED: bool) -> Kernel:
                 store(Z, first, cols, re * passed)
                 store(Z, last, cols, im * passed)
                 store(mask, i * width + j, cols, passed)
+
+    return kernel
+
+
+def normalize(LANES: int, RAGGED: bool) -> Kernel:
+    """Here a row's planes lie end to end, and `width` counts them all."""
+
+    def kernel(part: int, parts: int, Z: Pointer, scales: Pointer, rows: int, width: int) -> None:
+        lo, hi = share(part, parts, rows)
+        every = columns(Z, LANES, False, LANES)
+        for i in range(lo, hi):
+            squares = zeros(Z, every)
+            for j in range(0, width, LANES):
+                z = load(Z, i * width + j, columns(Z, LANES, RAGGED, width - j))
+                squares += z * z
+            scales[i] = 1 / math.sqrt(sum_of(squares, every) + LENGTH_FLOOR)
+            scale = scales[i]
+            for j in range(0, width, LANES):
+                cols = columns(Z, LANES, RAGGED, width - j)
+                store(Z, i * width + j, cols, load(Z, i * width + j, cols) * scale)
+
+    return kernel
+
+
+def normalize_grad(LANES: int, RAGGED: bool) -> Kernel:
+    """Here a row's planes lie end to end, and `width` counts them all."""
+
+    def kernel(part: int, parts: int, G: Pointer, Z: Pointer, scales: Pointer, rows: int, width: int) -> None:
+        lo, hi = share(part, parts, rows)
+        every = columns(G, LANES, False, LANES)
+        for i in range(lo, hi):
+            products = zeros(G, every)
+            for j in range(0, width, LANES):
+                cols = columns(G, LANES, RAGGED, width - j)
+                products += load(Z, i * width + j, cols) * load(G, i * width + j, cols)
+            along = sum_of(products, every)
+            for j in range(0, width, LANES):
+                cols = columns(G, LANES, RAGGED, width - j)
+                at = i * width + j
+                store(G, at, cols, (load(G, at, cols) - load(Z, at, cols) * along) * scales[i])
 
     return kernel
 

@@ -10,7 +10,7 @@ import cupy
 import numpy as np
 from cupyx.scipy import sparse
 
-from ..plain import Array, Backend, Operator, on_device
+from ..plain import Array, Backend, SparseMatrix, on_device
 from . import kernels
 from .replay import Call, Replay
 
@@ -50,7 +50,7 @@ class CupyBackend(Backend):
         else:  # one copy, with no temporary and no kernel
             array.set(np.broadcast_to(np.asarray(values, array.dtype), array.shape))
 
-    def matvec(self, M: Operator, x: Array) -> Array:
+    def matvec(self, M: SparseMatrix, x: Array) -> Array:
         # cuSPARSE does not promise the same rounding on every run.
         return self.propagate(M.tocsr().astype(x.dtype, copy=False), x[:, None, None]).ravel()
 
@@ -86,7 +86,7 @@ class CupyBackend(Backend):
 
     def propagate(
         self,
-        M: Operator,
+        M: SparseMatrix,
         X: Array,
         scale: int = 1,
         plus: Array | None = None,

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .. import checks
-from ..backends import Array, Backend, Operator, home, to_host
+from ..backends import Array, Backend, SparseMatrix, home, to_host
 
 
 class Reach(NamedTuple):
@@ -43,9 +43,9 @@ class Blocks:
         self.data = ops.asarray(matrix.data, np.result_type(dtype, 1j) if matrix.dtype.kind == "c" else dtype)
         self.data = self.data.copy() if mutable else self.data  # or `assign` would write into `matrix`
         self.indices, self.indptr = ops.asarray(matrix.indices, np.int32), ops.asarray(matrix.indptr, np.int32)
-        self.made: dict[tuple[int, int], tuple[Operator, Any]] = {}
+        self.made: dict[tuple[int, int], tuple[SparseMatrix, Any]] = {}
 
-    def __getitem__(self, shape: tuple[int, int]) -> Operator:
+    def __getitem__(self, shape: tuple[int, int]) -> SparseMatrix:
         if shape not in self.made:
             xp, indptr = self.ops.xp, self.indptr[: shape[0] + 1]
             entries: Any = slice(int(indptr[-1]))

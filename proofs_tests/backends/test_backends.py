@@ -54,6 +54,17 @@ def activate(ops, new, n, width):
     return results
 
 
+def normalize(ops, new, n, width):
+    results = []
+    for planes in (1, 2):
+        Z, G = new(n + 1, planes, width), new(n, planes, width)
+        Z[n] = 0
+        scales = ops.normalize(Z)
+        ops.normalize_grad(Z, scales, G)
+        results += [Z, scales[:n], scales[n:], G]
+    return results
+
+
 def sums(ops, new, n, width):
     G, out = new(n, 2, width), new(width)
     ops.total(G, out)
@@ -87,7 +98,7 @@ def adam(ops, new, n, width):
     return [w, m, v]
 
 
-OPERATIONS = [matmul, outer, propagate, activate, sums, dropout, cross_entropy, pairs, adam]
+OPERATIONS = [matmul, outer, propagate, activate, normalize, sums, dropout, cross_entropy, pairs, adam]
 
 
 def run(operation, ops, n, width, dtype):
