@@ -7,8 +7,7 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from ..crosscheck import commands as crosscheck
-from . import demo, info, links, nodes, predict, spectrum
+from . import crosscheck, demo, info, links, nodes, predict, spectrum
 from .common import Formatter
 
 ERROR, INTERRUPTED, BROKEN_PIPE = 2, 130, 141  # exit statuses; `check` has 1 for "differs"

@@ -9,7 +9,7 @@ import pytest
 
 import magnet_ref as mr
 from magnet_ref import specification
-from magnet_ref.crosscheck.commands import add_commands
+from magnet_ref.cli.crosscheck import add_commands
 
 MODULE = """
 import magnet_ref as mr

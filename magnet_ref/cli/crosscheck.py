@@ -12,10 +12,10 @@ from typing import Any
 
 from .. import checks
 from ..atomic import atomic_write
+from ..crosscheck import CONVENTIONS, Report, activation, conv, gradients, laplacian
+from ..crosscheck.trials import PRECISIONS
+from ..crosscheck.vectors import vectors
 from ..graphs.matrices import CONVS
-from . import CONVENTIONS, Report, activation, conv, gradients, laplacian
-from .trials import PRECISIONS
-from .vectors import vectors
 
 CHECKS: dict[str, Callable[..., Report]] = {check.__name__: check for check in (laplacian, conv, gradients, activation)}
 ARITIES = {1: "activation", 2: "laplacian", 4: "conv", 5: "gradients"}
