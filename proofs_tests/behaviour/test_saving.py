@@ -109,7 +109,7 @@ def test_numpy_settings_and_a_generator(path):
         [1, 2**80],
         [1, "1"],
         [("a", 1), ("a", (2, None))],
-        [b"\xff", frozenset([1, "a"])],
+        [b"\xff", frozenset([1, 2.5])],  # the order of a set with text in it differs between processes
         [datetime.date(2020, 1, 1), datetime.datetime(2020, 1, 1, 12, tzinfo=datetime.UTC)],
         [datetime.time(1, 2), datetime.timedelta(1, 2, 3)],
         [Decimal("0.10"), Fraction(1, 3)],
