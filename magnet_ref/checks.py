@@ -1,7 +1,8 @@
 """Turn what callers pass into clean values, or raise an error that names the argument and the remedy."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from itertools import islice
 from numbers import Integral, Real
 from typing import Any
 
@@ -9,9 +10,22 @@ import numpy as np
 import scipy.sparse as sp
 
 from . import memory
-from .backends import home, on_device, to_host
+from .backends import get_backend, home, on_device, to_host
 
 MAX_NODES = 2**31 - 1  # node indices are 32-bit
+MAX_WEIGHT = 1e290  # so that a sum of MAX_NODES weights is finite
+DLPACK_CPU = 1  # DLPack's number for the host's memory
+
+
+def a_few(values: Iterable[object], count: int = 5) -> str:
+    """The first few values, for a message.
+
+    >>> a_few(["ann", 7, "7"], count=2)
+    "'ann', 7, ..."
+    """
+    first = [value.item() if isinstance(value, np.generic) else value for value in islice(values, count + 1)]
+    texts = [text if len(text) <= 50 else text[:50] + "..." for text in map(repr, first[:count])]
+    return ", ".join(texts) + (", ..." if len(first) > count else "")
 
 
 def choice(name: str, value: Any, options: Collection[str]) -> str:
@@ -37,12 +51,42 @@ def number(name: str, value: Any, low: float = 0, below: float = math.inf) -> fl
     return float(value)
 
 
+def imported(value: Any) -> Any:
+    """An array of another framework, on any device, as one of NumPy's or SciPy's. Anything else stays as it is."""
+    if isinstance(value, np.ndarray) or on_device(value):
+        return value
+    if hasattr(type(value), "requires_grad"):
+        return _from_torch(value)
+    if hasattr(type(value), "__dlpack_device__"):
+        if not hasattr(value, "__array__") or value.__dlpack_device__()[0] != DLPACK_CPU:
+            return np.from_dlpack(value, device="cpu")
+    elif hasattr(value, "__cuda_array_interface__"):
+        return to_host(get_backend("cupy").xp.asarray(value))
+    return value
+
+
+def _from_torch(tensor: Any) -> Any:
+    """No protocol carries a tensor that is sparse, has a gradient, or holds a float that NumPy lacks."""
+    tensor = tensor.detach().cpu()
+    if str(tensor.dtype) == "torch.bfloat16":
+        tensor = tensor.float()
+    if str(tensor.layout) == "torch.strided":
+        return tensor.numpy(force=True)
+    entries = tensor.to_sparse_coo().coalesce()
+    return sp.coo_array((entries.values().numpy(), tuple(entries.indices().numpy())), shape=tuple(tensor.shape))
+
+
+def host(value: Any) -> np.ndarray:
+    """Anything like an array, on any device, as a NumPy array. It may share memory."""
+    return np.asarray(to_host(imported(value)))
+
+
 def unmasked(name: str, value: Any) -> np.ndarray:
     """`value` as a NumPy array. A masked one is refused, since converting it would expose what the mask hides."""
     if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
         raise ValueError(f"{name} has masked entries; replace them with {name}.filled(value), or leave them out")
     try:
-        return np.asarray(to_host(value))
+        return host(value)
     except ValueError as error:
         raise ValueError(f"{name} is ragged; give every row the same length") from error
 
@@ -53,7 +97,7 @@ def matrix(name: str, value: Any, kinds: str = "biuf", stay: bool = False) -> An
     One of CuPy's comes to the host, unless it may `stay`.
     """
     wanted = f"{name} must be a two-dimensional array or sparse matrix of {'' if 'c' in kinds else 'real '}numbers"
-    value = value if stay else to_host(value)
+    value = imported(value if stay else to_host(value))
     array: Any = value if on_device(value) or sp.issparse(value) else unmasked(name, value)
     if array.ndim == 2 and array.dtype == object:  # as from a DataFrame whose columns differ in type
         try:
@@ -77,6 +121,7 @@ def finite(name: str, values: Any) -> None:
 
 
 def is_sparse(array: Any) -> bool:
+    """Whether `array` is a sparse matrix of SciPy's or of CuPy's."""
     return home(array).sparse.issparse(array)
 
 
@@ -93,16 +138,16 @@ def canonical(array: Any, dtype: Any = np.float64) -> sp.csr_array:
     copy.eliminate_zeros()
     copy = sparse.csr_array(copy)
     if max(copy.nnz, *copy.shape) <= MAX_NODES:
-        copy.indices, copy.indptr = (index.astype(np.int32, copy=False) for index in (copy.indices, copy.indptr))
+        copy.indices = copy.indices.astype(np.int32, copy=False)
+        copy.indptr = copy.indptr.astype(np.int32, copy=False)
     return copy
 
 
 def adjacency(A: Any, stay: bool = False) -> sp.csr_array:
-    """A canonical float64 copy of the square, finite, non-negative matrix `A`, on the host unless it may `stay`."""
-    if hasattr(A, "columns") and hasattr(A, "reindex") and A.columns.isin(A.index).any() and list(A) != list(A.index):
-        raise ValueError(
-            "A names its rows and its columns differently; pass A.reindex(index=nodes, columns=nodes, fill_value=0)"
-        )
+    """A canonical float64 copy of the square, finite matrix `A`, on the host unless it may `stay`.
+
+    What a user gives for a graph goes through `graphs.intake.adjacency`, which takes more than matrices.
+    """
     A = matrix("A", A, stay=stay)
     if A.shape[0] != A.shape[1]:
         raise ValueError(f"A must be square, not {A.shape}; for an edge list, use magnet_ref.read_graph(edges)")
@@ -111,8 +156,6 @@ def adjacency(A: Any, stay: bool = False) -> sp.csr_array:
     memory.require(32 * A.shape[0], f"a graph of {A.shape[0]:,} nodes", "number the nodes of A from 0, without gaps")
     A = canonical(A)
     finite("A", A.data)
-    if (A.data < 0).any():
-        raise ValueError("A has negative weights, and MagNet is for unsigned graphs; pass abs(A) or drop those edges")
-    if A.nnz and A.data.max() > 1e290:
+    if A.nnz and max(A.data.max(), -A.data.min()) > MAX_WEIGHT:
         raise ValueError("A has weights above 1e290, so its degrees could overflow; divide A by its largest weight")
     return A

@@ -2,14 +2,15 @@
 
 import warnings
 from collections.abc import Mapping, Set
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from .. import checks
-from ..backends import to_host
 
 VAL_SHARE = 0.2  # of each class, when the caller gives no validation set
+MANY_CLASSES = 20  # with no more values than this, numbers are never taken for measurements
 
 
 def as_array(y: Any) -> np.ndarray:
@@ -19,7 +20,7 @@ def as_array(y: Any) -> np.ndarray:
     """
     if isinstance(y, list | tuple | np.ma.MaskedArray):
         return np.fromiter((x.tolist() if hasattr(x, "ndim") and not np.isscalar(x) else x for x in y), object)
-    y = np.asarray(to_host(y))
+    y = checks.host(y)
     return y.astype(object) if y.dtype.kind == "T" else y  # NumPy's variable-width strings may hold None or NaN
 
 
@@ -34,11 +35,47 @@ def as_labels(y: Any, nodes: int) -> np.ndarray:
     return y
 
 
-def labelled(y: np.ndarray) -> np.ndarray:
-    """Where `y` is not −1, None, NaN, NaT or pandas' NA."""
+def present(y: np.ndarray) -> np.ndarray:
+    """Where `y` is not None, NaN, NaT or pandas' NA."""
+    if y.dtype.kind != "O":
+        return y == y
+    return np.fromiter((not (x is None or type(x).__name__ == "NAType" or x != x) for x in y), bool, len(y))
+
+
+def labelled(y: np.ndarray, classes: np.ndarray | None = None) -> np.ndarray:
+    """Where `y` has a label. −1 is none, unless it is one of `classes`.
+
+    >>> labelled(np.array([0, -1, np.nan])).tolist(), labelled(np.array([0, -1]), classes=np.array([-1, 1])).tolist()
+    ([True, False, False], [True, True])
+    """
+    found = present(y)
+    if y.dtype.kind in "ifO" and (classes is None or -1 not in classes.tolist()):
+        found[found] = y[found] != -1
+    return found
+
+
+def numbers_among(y: np.ndarray) -> np.ndarray:
+    """The distinct values of `y`, sorted, if all that are present are real numbers. Otherwise, none."""
     if y.dtype.kind == "O":
-        return np.array([not (x is None or type(x).__name__ == "NAType" or x != x or x == -1) for x in y], bool)
-    return (y == y) & (y != -1) if y.dtype.kind in "if" else y == y
+        y = y[present(y)]
+        if not all(issubclass(kind, Real) for kind in set(map(type, y))):
+            return np.empty(0)
+        return np.unique(y.astype(float))
+    return np.unique(y[present(y)]) if y.dtype.kind in "iuf" else np.empty(0)
+
+
+def on_a_signed_scale(values: np.ndarray) -> bool:
+    """Whether −1 may be a class among these sorted numbers: they are signs, or they go on below −1."""
+    return -1 in values and (values[0] < -1 or set(values.tolist()) <= {-1, 0, 1})
+
+
+def refuse_measurements(values: np.ndarray, nodes: int) -> None:
+    """Ask about distinct numbers that are too many to be classes: fractions, or one for every other node."""
+    if len(values) > MANY_CLASSES and (len(values) > nodes / 2 or (values != np.floor(values)).any()):
+        raise ValueError(
+            f"y looks continuous: it has {len(values):,} different numbers ({checks.a_few(values, 3)}), and each "
+            "would be a class. Put them in bins, as np.digitize does; or if they are classes, give them as text"
+        )
 
 
 def is_mask(nodes: np.ndarray, count: int) -> bool:
@@ -47,6 +84,7 @@ def is_mask(nodes: np.ndarray, count: int) -> bool:
 
 
 def in_range(name: str, indices: np.ndarray, nodes: int) -> np.ndarray:
+    """`indices` as int64, each of which must be the row of a node."""
     if indices.size and not 0 <= indices.min() <= indices.max() < nodes:
         raise ValueError(f"{name} must hold node indices from 0 to {nodes - 1}, not {indices.min()} to {indices.max()}")
     return indices.astype(np.int64)
@@ -67,16 +105,54 @@ def node_set(name: str, nodes: Any, count: int) -> np.ndarray:
     return nodes
 
 
-def labelled_set(name: str, nodes: Any, y: np.ndarray) -> np.ndarray:
-    """Sorted indices of nodes that must all be labelled; None means all that are."""
+def labelled_set(name: str, nodes: Any, y: np.ndarray, classes: np.ndarray | None = None) -> np.ndarray:
+    """Sorted indices of nodes that must all be labelled; None means all that are. −1 may be one of `classes`."""
     if nodes is None:
-        return np.flatnonzero(labelled(y))
+        return np.flatnonzero(labelled(y, classes))
     nodes = np.sort(node_set(name, nodes, len(y)))
-    if not (known := labelled(y[nodes])).all():
+    unlabelled = nodes[~labelled(y[nodes], classes)]
+    if len(unlabelled):
         raise ValueError(
-            f"{name} includes node {nodes[~known][0]}, whose y is -1, None or NaN; label it or leave it out"
+            f"{name} includes node number {unlabelled[0]}, whose y is -1, None or NaN; label it or leave it out"
         )
     return nodes
+
+
+def known(y: np.ndarray, train: Any, val: Any) -> tuple[np.ndarray, np.ndarray | None]:
+    """The sorted rows to learn from, and those of `val` if it is given. Given `train`, no other label is read.
+
+    −1 means unlabelled. Among signs it may as well be a class, and then `train` must say which nodes are labelled.
+
+    >>> known(np.array([2, -1, 0, 1]), None, [0])
+    (array([2, 3]), array([0]))
+    >>> known(np.array([-1, 1, 0, -1]), [0, 1], None)
+    (array([0, 1]), None)
+    """
+    values = numbers_among(y if train is None else y[node_set("train", train, len(y))])
+    refuse_measurements(values, len(y))
+    signed = on_a_signed_scale(values)
+    if signed and train is None:
+        raise ValueError(
+            f"y holds {checks.a_few(values)}, so -1 may be a class or may mean unlabelled. Name the labelled nodes "
+            "with train=, such as y != -1; any -1 among them is then a class. Or mark the unlabelled with None or NaN"
+        )
+    classes = values if signed else None
+    rows = labelled_set("train", train, y, classes)
+    if y.dtype.kind == "U" and np.isin(y[rows], ["-1", "nan"]).any():
+        warnings.warn(
+            "y has the text '-1' or 'nan', which counts as a class; an array of strings turns -1 and NaN into text, "
+            "so mark unlabelled nodes in y.astype(object)",
+            stacklevel=4,
+        )
+    if val is None:
+        return rows, None
+    val = labelled_set("val", val, y, classes)
+    shared = np.isin(rows, val)
+    if shared.any() and train is not None:
+        raise ValueError(
+            f"train and val overlap, as at node number {rows[shared][0]}; put each node in at most one of them"
+        )
+    return rows[~shared], val
 
 
 def encode(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -93,7 +169,8 @@ def encode(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         classes = sorted(distinct)
     except TypeError:
         classes = sorted(distinct, key=repr)
-    index, uniform = {label: i for i, label in enumerate(classes)}, len({type(label) for label in classes}) == 1
+    index = {label: i for i, label in enumerate(classes)}
+    uniform = len({type(label) for label in classes}) == 1
     array = np.array(classes) if uniform and np.isscalar(classes[0]) else np.fromiter(classes, object)
     return array, np.array([index[label] for label in y], np.intp)
 
@@ -113,21 +190,12 @@ def folds(y: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
 
 
 def split(y: np.ndarray, train: Any, val: Any, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """The training and validation nodes. Given `train`, no other label is read unless it is in `val`."""
-    rest = labelled_set("train", train, y)
-    if y.dtype.kind == "U" and np.isin(y[rest], ["-1", "nan"]).any():
-        warnings.warn(
-            "y has the text '-1' or 'nan', which counts as a class; an array of strings turns -1 and NaN into text, "
-            "so mark unlabelled nodes in y.astype(object)",
-            stacklevel=3,
-        )
-    if val is None:
-        held = folds(y[rest], round(1 / VAL_SHARE), rng) == 0
-        return rest[~held], rest[held]
-    val = labelled_set("val", val, y)
-    if (shared := np.isin(rest, val)).any() and train is not None:
-        raise ValueError(f"train and val overlap, as at node {rest[shared][0]}; put each node in at most one of them")
-    return rest[~shared], val
+    """The training and validation nodes. Without `val`, a fifth of each class of the `known` nodes validates."""
+    rows, val = known(y, train, val)
+    if val is not None:
+        return rows, val
+    held = folds(y[rows], round(1 / VAL_SHARE), rng) == 0
+    return rows[~held], rows[held]
 
 
 def class_weights(class_weight: Any, classes: np.ndarray, codes: np.ndarray) -> np.ndarray:

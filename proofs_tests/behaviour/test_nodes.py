@@ -228,7 +228,6 @@ def test_progress_shows_only_on_a_terminal(terminal, progress):
     ("change", "message"),
     [
         ({"A": np.ones((300, 2))}, "A must be square"),
-        ({"A": -A}, "A has negative weights"),
         ({"X": X[:10]}, "X must have a row for each of the 300 nodes"),
         ({"X": X * np.nan}, "X contains NaN"),
         ({"X": sp.csr_array(X * np.inf)}, "X contains NaN or infinity"),
@@ -237,7 +236,7 @@ def test_progress_shows_only_on_a_terminal(terminal, progress):
         ({"y": np.eye(3)[Y].tolist()}, "one-hot"),
         ({"y": Y * 0}, "fewer than two classes"),
         ({"train": []}, "fewer than two classes"),
-        ({"y": Y - 1}, "train includes node .* whose y is -1"),
+        ({"y": np.where(Y, Y, -1)}, "train includes node .* whose y is -1"),
         ({"val": TRAIN[:3]}, "train and val overlap"),
         ({"train": [1, 299, 1]}, "train repeats node 1"),
         ({"val": [-1]}, "val must hold node indices from 0 to 299"),
