@@ -1,0 +1,94 @@
+"""Whether a graph is the one that a model was fitted on, and which of its nodes is which.
+
+Node vectors and known labels belong to particular nodes. Equal ids do not show that two graphs share their nodes, since
+both may count from 0. So a sample of the fitted graph's edges, the witnesses, must be found again too.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+from .. import checks
+from ..backends import home, to_host
+from ..graphs.index import ABSENT, NodeIndex
+from ..graphs.matrices import with_values
+
+MOST_WITNESSES = 1000
+FEWEST_WITNESSES = 20  # a part of the graph that holds fewer could match by luck
+DENSE_IN_FIT = 0.5  # in a denser graph, an edge says little unless it is a heavy one
+DENSE_LATER = 0.75  # above DENSE_IN_FIT, so that adding edges never hides a witness
+
+
+@dataclass(frozen=True, eq=False)
+class Fingerprint:
+    """What a model keeps of its graph, to know it again.
+
+    Attributes
+    ----------
+    count : int
+        The number of its nodes.
+    witnesses : array [m, 2]
+        Some of its edges, as rows.
+    by_weight : bool
+        Whether only the heavier edges of a dense graph count.
+
+    Examples
+    --------
+    >>> path = sp.eye_array(5, k=1, format="csr")
+    >>> fingerprint = Fingerprint.of(path[:4, :4])
+    >>> fingerprint.fitted_rows(path, NodeIndex(5)), fingerprint.fitted_rows(path.T.tocsr(), NodeIndex(5))
+    (array([ 0,  1,  2,  3, -1]), None)
+    """
+
+    count: int
+    witnesses: np.ndarray
+    by_weight: bool = True
+
+    @classmethod
+    def of(cls, A: sp.csr_array) -> "Fingerprint":
+        """The witnesses are evenly spread. Self-loops are left out: they survive any renumbering."""
+        edges = telling_edges(A, DENSE_IN_FIT).tocoo(copy=False)
+        between = np.flatnonzero(edges.row != edges.col)
+        sample = between[:: len(between) // MOST_WITNESSES + 1]
+        return cls(A.shape[0], to_host(np.column_stack([edges.row[sample], edges.col[sample]])))
+
+    def fitted_rows(self, A: sp.csr_array, nodes: NodeIndex, fitted_ids: np.ndarray | None = None) -> np.ndarray | None:
+        """The row that each node of A had in the fitted graph, or −1 for a new node. None means another graph.
+
+        Nodes are matched by id if both graphs have ids. Otherwise the first rows of A are the fitted graph's.
+        """
+        if nodes.ids is not None and fitted_ids is not None:
+            rows = NodeIndex(self.count, fitted_ids).find(nodes.ids)
+        elif nodes.count >= self.count:
+            rows = np.arange(nodes.count)
+            rows[self.count :] = ABSENT
+        else:
+            return None
+        return rows if (rows != ABSENT).any() and self.recognises(A, rows) else None
+
+    def recognises(self, A: sp.csr_array, fitted_rows: np.ndarray) -> bool:
+        """Whether the share of the witnesses that A has is nearer to all of them than to what chance gives."""
+        old = np.flatnonzero(fitted_rows != ABSENT)
+        if not len(self.witnesses):  # a graph without edges has only its nodes to go by
+            return len(old) == self.count
+        if len(old) < len(fitted_rows):
+            old_rows = home(A).asarray(old)
+            A = A[old_rows][:, old_rows]
+        row_now = np.full(self.count, ABSENT)
+        row_now[fitted_rows[old]] = np.arange(len(old))
+        witnesses = row_now[self.witnesses]
+        witnesses = witnesses[(witnesses != ABSENT).all(axis=1)]
+        if len(witnesses) < min(FEWEST_WITNESSES, len(self.witnesses) / 2):
+            return False
+        A = telling_edges(A, DENSE_LATER) if self.by_weight else A
+        found = float((A[witnesses[:, 0], witnesses[:, 1]] != 0).mean())
+        chance = A.nnz / len(old) ** 2
+        return found >= (1 + chance) / 2
+
+
+def telling_edges(A: sp.csr_array, dense: float) -> sp.csr_array:
+    """The edges that tell a graph's nodes apart: all, or the heavier ones if A is denser than `dense`."""
+    if A.nnz <= dense * A.shape[0] ** 2 or A.data.min() == A.data.max():
+        return A
+    return checks.canonical(with_values(A, A.data * (A.data > A.data.mean())))
