@@ -19,7 +19,7 @@ import numpy as np
 
 import magnet_ref as mr
 from magnet_ref.backends import get_backend
-from magnet_ref.graphs.matrices import CONVS
+from magnet_ref.graphs.operators import CONVS
 
 SPLITS = range(10)
 NAMES = {"cornell": "Cornell", "texas": "Texas", "wisconsin": "Wisconsin", "cora_ml": "Cora-ML", "citeseer": "CiteSeer"}

@@ -1,16 +1,19 @@
 """MagNet, the neural network for directed graphs, with every gradient derived by hand."""
 
-from . import crosscheck, datasets, metrics, plot, pygsd
+from . import crosscheck, datasets, metrics, nn, plot, pygsd
 from .data.splits import split_links
 from .files import read_graph
 from .graphs.generators import dsbm
-from .graphs.matrices import hermitian_adjacency, magnetic_laplacian, propagation_matrix
+from .graphs.matrices import hermitian_adjacency, magnetic_laplacian
+from .graphs.operators import propagation_matrix
 from .graphs.spectral import fourier_transform, inverse_fourier_transform, spectral_filter, spectrum
 from .models.links import LinkPredictor
 from .models.nodes import NodeClassifier
 from .models.saving import load
 from .models.tuning import tune
 from .nn.functional import chebyshev_conv, complex_relu
+
+__version__ = "0.2.0"
 
 __all__ = [
     "LinkPredictor",
@@ -26,6 +29,7 @@ __all__ = [
     "load",
     "magnetic_laplacian",
     "metrics",
+    "nn",
     "plot",
     "propagation_matrix",
     "pygsd",

@@ -9,6 +9,7 @@ from . import checks
 from .backends import Backend
 from .data.splits import TASKS
 from .graphs import matrices
+from .graphs.operators import propagation_matrix
 from .models import features
 from .models.features import Encoder
 from .models.links import LinkPredictor
@@ -79,7 +80,7 @@ def export(model: NodeClassifier | LinkPredictor, A: Any, X: Any = None, *, edge
     """The fitted `model` and its inputs in PyGSD's terms, or an error if PyGSD would compute something else on A."""
     architecture = model._fitted()
     links, A = architecture.head != "node", architecture.weighed(matrices.graph(A, architecture.self_loops))
-    theirs = matrices.propagation_matrix(A, q=architecture.q, **CONVENTIONS)
+    theirs = propagation_matrix(A, q=architecture.q, **CONVENTIONS)
     if architecture.conv != "magnet" or architecture.head == "hermitian" or architecture.order == 0:
         raise ValueError(
             "PyGSD has only conv='magnet' of order 1 or more and, for links, head='linear'; fit with those"

@@ -15,7 +15,7 @@ from ..atomic import atomic_write
 from ..crosscheck import CONVENTIONS, Report, activation, conv, gradients, laplacian
 from ..crosscheck.trials import PRECISIONS
 from ..crosscheck.vectors import vectors
-from ..graphs.matrices import CONVS
+from ..graphs.operators import CONVS
 
 CHECKS: dict[str, Callable[..., Report]] = {check.__name__: check for check in (laplacian, conv, gradients, activation)}
 ARITIES = {1: "activation", 2: "laplacian", 4: "conv", 5: "gradients"}

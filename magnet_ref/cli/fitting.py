@@ -11,7 +11,8 @@ from typing import Any
 from ..backends import get_backend
 from ..files import Joined
 from ..graphs import matrices
-from ..graphs.matrices import CONVS, FLOWS
+from ..graphs.matrices import FLOWS
+from ..graphs.operators import CONVS
 from ..models.tuning import default_space, tune
 from .common import Args, Findings, add_plot, whole
 

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from .. import checks
-from ..graphs.matrices import CONVS
+from ..graphs.operators import CONVS
 from . import tasks, theorems
 from .cases import ORDERS
 from .diagnosis import diagnose

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import specification
-from ..graphs.matrices import CONVS
+from ..graphs.operators import CONVS
 
 
 class Difference(NamedTuple):
@@ -152,4 +152,4 @@ def activation(Z: np.ndarray, on: Set[str]) -> np.ndarray:
         return Z * (Z.real > 0)
     if "relu-split" in on:
         return np.maximum(Z.real, 0) + 1j * np.maximum(Z.imag, 0)
-    return specification.complex_relu(Z)
+    return specification.complex_relu(Z)[0]

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..graphs.matrices import CONVS
+from ..graphs.operators import CONVS
 from . import differences
 from .cases import Case, activation_cases, graph_cases, twins
 

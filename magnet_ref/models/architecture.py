@@ -1,88 +1,93 @@
-"""The settings that define a network, with every "auto" decided."""
+"""The settings that define an estimator's network, and the layers and head that they stand for."""
 
-import math
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
+from ..backends import Backend
 from ..graphs import matrices
-from ..graphs.matrices import CONVS, Polar
+from ..graphs.matrices import Polar
+from ..graphs.operators import Operator, operator_of
+from ..nn.heads import Head, HermitianHead, NodeHead, SideBySideHead
+from ..nn.layers import Convolution, Layer
+from ..nn.network import Network, weight_shapes
+from ..nn.parameters import Shapes, Weights, initial_weights
 
-Weights = dict[str, np.ndarray]
+HEADS: dict[str, type[Head]] = {"node": NodeHead, "hermitian": HermitianHead, "linear": SideBySideHead}
 
 
 class Architecture(NamedTuple):
-    conv: str
-    q: Any  # a number; while training, it may be "learn"
+    """The estimators describe each field. In a fitted model none is "auto", and q is a number."""
+
+    conv: str | Operator | Layer
+    q: float | str
     order: int
     layers: int
     hidden: int
     activation: bool
-    head: str  # "node", or for links "hermitian" or "linear"
+    head: str  # a key of HEADS
     phase: str
     self_loops: str
     renormalize: bool
     edge_weights: str
     node_vectors: bool
     dtype: str
+    normalize: bool = False
 
     @property
-    def planes(self) -> int:
-        return 2 if CONVS[self.conv].magnetic else 1
-
-    @property
-    def degree(self) -> int:
-        """How many times a layer multiplies by M. At order 0 that is once, and M is I."""
-        return max(self.order, 1)
+    def operator(self) -> Operator:
+        if isinstance(self.conv, Layer):
+            return self.conv.operator
+        operator = operator_of(self.conv, self.renormalize)
+        if self.order == 0:  # then a layer is X W, which is the GCN form with M = I
+            return replace(operator, build=no_edges, chebyshev=False, hermitian=True, signed=True)
+        return operator
 
     @property
     def hops(self) -> int:
-        return self.layers * self.degree
-
-    @property
-    def chebyshev(self) -> bool:
-        return CONVS[self.conv].chebyshev and self.order > 0
+        """How many times the network multiplies by M."""
+        each = (self.conv.hops or 0) if isinstance(self.conv, Layer) else max(self.order, 1)
+        return self.layers * each
 
     def weighed(self, A: sp.csr_array) -> sp.csr_array:
-        """A checked graph, with its weights kept or ignored."""
-        return A if self.edge_weights == "keep" else matrices.unweighted(A)
+        """A checked graph, with the sizes of its weights kept or ignored. Their signs always stay."""
+        return A if self.edge_weights == "keep" else matrices.signs(A)
 
     def polar(self, A: sp.csr_array) -> Polar:
         """The propagation matrix of a checked graph, for every q."""
-        if self.order == 0:
-            eye = matrices.identity(A)
-            return Polar(eye, np.zeros_like(eye.data))
-        return matrices.polar_propagation(self.weighed(A), self.conv, self.phase, self.renormalize)
+        return self.operator.polar(self.weighed(A), self.phase)
 
-    def matrix(self, polar: Polar) -> sp.csr_array:
-        return polar.at(0 if self.q == "learn" else self.q) if self.planes == 2 else polar.magnitude
+    def stack(self) -> list[Layer]:
+        """The layers, first to last."""
+        if isinstance(self.conv, Layer):
+            return [self.conv] * self.layers
+        layer = Convolution(self.hidden, max(self.order, 1), self.activation, self.normalize, operator=self.operator)
+        last = layer
+        if self.head == "hermitian":  # a product needs both signs, and a real layer must supply both Re and Im
+            last = replace(layer, relu=False, width=self.hidden if self.operator.magnetic else 2 * self.hidden)
+        return [*[layer] * (self.layers - 1), last]
 
-    def shapes(self, features: int, classes: int) -> dict[str, tuple[int, ...]]:
+    def shapes(self, features: int, classes: int) -> Shapes:
         """The shape of each weight and bias."""
-        widths = [features, *[self.hidden] * self.layers]
-        if self.head == "hermitian":  # a real network's last layer supplies both Re and Im
-            widths[-1] *= 2 // self.planes
-        terms = self.order + 1 if self.chebyshev else 1
-        shapes: dict[str, tuple[int, ...]] = {f"conv{i}": (terms, *widths[i : i + 2]) for i in range(self.layers)}
-        shapes["head"] = (self.planes * widths[-1] * (2 if self.head == "linear" else 1), classes)
-        return {
-            f"{name}.{part}": size
-            for name, shape in shapes.items()
-            for part, size in [("weight", shape), ("bias", shape[-1:])]
-        }
+        return weight_shapes(self.stack(), HEADS[self.head](classes), features)
 
     def initial_weights(self, features: int, classes: int, rng: np.random.Generator) -> Weights:
-        """Glorot-uniform matrices. Biases are small and random: zero ones leave values on the ReLU's jump."""
-        weights = {}
-        for name, shape in self.shapes(features, classes).items():
-            if name.endswith("bias"):
-                weights[name] = rng.uniform(-0.01, 0.01, shape)
-            else:
-                weights[name] = rng.uniform(-1, 1, shape) * math.sqrt(6 / sum(shape[-2:]))
-        return weights | ({"charge": np.zeros(1)} if self.q == "learn" else {})
+        return initial_weights(self.shapes(features, classes), rng)
+
+    def network(self, ops: Backend, features: int, classes: int, weights: Weights) -> Network:
+        return Network(
+            self.stack(),
+            HEADS[self.head](classes),
+            features,
+            q=self.q,
+            phase=self.phase,
+            weights=weights,
+            backend=ops,
+            dtype=self.dtype,
+        )
 
 
-def charge(t: Any) -> float:
-    """A learned q is ¼ · sigmoid(4t), for the weight t named "charge". So it starts at ⅛ and stays in (0, ¼)."""
-    return (1 + math.tanh(2 * float(t[0]))) / 8
+def no_edges(A: sp.csr_array, phase: str) -> Polar:
+    return Polar.real(matrices.identity(A))

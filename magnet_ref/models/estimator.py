@@ -3,37 +3,33 @@
 import os
 import warnings
 from dataclasses import dataclass, fields, replace
-from functools import lru_cache
-from typing import Any, Protocol, Self
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
-from tqdm import tqdm
 
 from .. import checks, memory
 from ..backends import Array, Backend, get_backend, gpu_memory
 from ..graphs import matrices
-from ..graphs.matrices import CONVS, Polar
-from ..nn.blocks import Reach
-from ..nn.layers import Input
-from ..nn.network import Graph, Network
-from ..nn.training import Objective, train
+from ..graphs.operators import CONVS, Operator
+from ..nn.layers import Layer
+from ..nn.network import Network
 from . import features, selection
-from .architecture import Architecture, charge
-from .features import Encoder
-from .selection import Run
+from .architecture import Architecture
+from .fitting import Fitter, Problem
 
 
 @dataclass(eq=False, kw_only=True)
 class Estimator:
     """Follows scikit-learn's conventions: the constructor only stores, and what `fit` finds ends in `_`."""
 
-    conv: str = "auto"
+    conv: str | Operator | Layer = "auto"
     q: float | str = "auto"
     order: int = 1
     layers: int = 2
     hidden: int = 32
     activation: bool = True
+    normalize: bool = False
     dropout: float = 0.5
     lr: float = 0.01
     weight_decay: float | str = "auto"
@@ -61,19 +57,20 @@ class Estimator:
         return self
 
     @property
-    def conv_(self) -> str:
+    def conv_(self) -> str | Operator | Layer:
         """The kind of layer that was fitted."""
         return self.architecture_.conv
 
     @property
     def q_(self) -> float:
         """The q that was given, chosen or learned; 0 for the real kinds of layer."""
-        return self.architecture_.q
+        return float(self.architecture_.q)
 
     def propagation_matrix(self, A: Any) -> sp.csr_array:
         """The matrix that the fitted layers multiply by on the graph A."""
         architecture = self._fitted()
-        return architecture.matrix(architecture.polar(matrices.graph(A, architecture.self_loops)))
+        polar = architecture.polar(matrices.graph(A, architecture.self_loops))
+        return architecture.operator.at(polar, self.q_)
 
     def embed(self, A: Any, X: Any = None) -> np.ndarray:
         """The last layer's output, a row [Re, Im] for each node. The real kinds of layer have only [Re]."""
@@ -88,7 +85,8 @@ class Estimator:
 
     def _check(self) -> int:
         """Refuse bad settings, and return the seed of every random draw in a fit."""
-        checks.choice("conv", self.conv, ["auto", *CONVS])
+        if not isinstance(self.conv, Operator | Layer):
+            checks.choice("conv", self.conv, ["auto", *CONVS])
         if isinstance(self.q, str):
             checks.choice("q, if it is not a number,", self.q, ["auto", "learn"])
         else:
@@ -102,7 +100,7 @@ class Estimator:
         checks.choice("phase", self.phase, matrices.FLOWS)
         checks.choice("edge_weights", self.edge_weights, ["auto", "keep", "ignore"])
         checks.choice("dtype", getattr(self.dtype, "__name__", str(self.dtype)), ["float32", "float64"])
-        for name in ("node_vectors", "activation", "scaling", "renormalize", "progress"):
+        for name in ("node_vectors", "activation", "normalize", "scaling", "renormalize", "progress"):
             if getattr(self, name) not in (options := [True, False, *["auto"] * (name == "node_vectors")]):
                 raise ValueError(f"{name} must be one of {options}, not {getattr(self, name)!r}")
         if self.rng is not None and not isinstance(self.rng, np.random.Generator):
@@ -121,7 +119,7 @@ class Estimator:
 
     @gpu_memory()
     def _search(
-        self, A: sp.csr_array, X: Any, task: "Task", classes: np.ndarray, head: str, decay: float, seed: int
+        self, A: sp.csr_array, X: Any, task: Problem, classes: np.ndarray, head: str, decay: float, seed: int
     ) -> None:
         """Train on `task` with each candidate for the "auto" settings, and keep the best.
 
@@ -129,31 +127,12 @@ class Estimator:
         """
         decay = decay if self.weight_decay == "auto" else float(self.weight_decay)
         given, candidates = self._plain(), selection.candidates(self._architecture(head), A, X)
-        ops, dtype, order = task.ops, candidates[0].dtype, task.order
         numbers = given.layers * given.hidden * (A.shape[0] + given.hidden)  # the least that the layers hold
-        memory.require(numbers * np.dtype(dtype).itemsize, "training", "lower hidden or layers")
-        ordered = A if order is None else A[order][:, order].sorted_indices()
-        polar = lru_cache(1)(lambda architecture: architecture.polar(ordered))
-
-        @lru_cache(1)
-        def inputs(architecture: Architecture) -> tuple[Encoder, Input]:
-            weighed = architecture.weighed(A)
-            encoder = Encoder.fit(weighed, X, self.scaling, architecture.node_vectors)
-            return encoder, encoder.encode(ops, weighed, X, dtype, order)
-
-        def run(architecture: Architecture, epochs: int) -> Run:
-            rng, (encoder, encoded) = np.random.default_rng([seed, 1]), inputs(architecture._replace(conv="", q=0))
-            network = Network(ops, architecture, architecture.initial_weights(encoder.width, len(classes), rng))
-            objective = task.objective(network, polar(architecture._replace(q=0)), encoder, encoded)
-            if len(candidates) == 1:  # nothing else needs it, and it is large
-                polar.cache_clear()
-            name, quiet = f"{architecture.conv}, q={architecture.q}", None if self.progress else True
-            with tqdm(desc=name, total=epochs, unit="epoch", leave=False, disable=quiet) as bar:
-                weights, history = train(objective, given.lr, decay, epochs, given.patience, rng, bar)
-            q = charge(weights.pop("charge")) if architecture.q == "learn" else float(architecture.q)
-            return Run(architecture._replace(q=q), encoder, weights, history)
-
-        best, self.trials_ = selection.select(run, candidates, selection.is_large(A), given.epochs, given.patience)
+        memory.require(numbers * np.dtype(self.dtype).itemsize, "training", "lower hidden or layers")
+        training = given.lr, decay, given.patience, self.progress, seed
+        fitter = Fitter(task, A, X, len(classes), self.scaling, *training, only_one=len(candidates) == 1)
+        large = selection.is_large(A)
+        best, self.trials_ = selection.select(fitter.run, candidates, large, given.epochs, given.patience)
         self.classes_, (self.architecture_, self.encoder_, self.weights_, self.history_) = classes, best
         if self.history_.interrupted:
             warnings.warn("training was interrupted; the model keeps the best weights so far", stacklevel=4)
@@ -176,25 +155,15 @@ class Estimator:
         shapes = architecture.shapes(self.encoder_.width, len(self.classes_))
         if {name: array.shape for name, array in self.weights_.items()} != shapes:  # kernels do not check bounds
             raise ValueError(f"weights_ does not suit this model; give it arrays of the shapes {shapes}")
-        network, reach = Network(ops, architecture, self.weights_), Reach.everything(A.shape[0], architecture.hops)
+        network = architecture.network(ops, self.encoder_.width, len(self.classes_), self.weights_)
         with np.errstate(all="ignore"):
             encoded = self.encoder_.encode(ops, A, X, architecture.dtype)
-            Z, _ = network.embed(Graph(ops, architecture, architecture.polar(A), encoded, reach))
+            Z, _ = network.embed(network.on(architecture.polar(A), encoded))
             if not ops.xp.isfinite(Z.sum()):
                 raise ValueError(
                     f"X is so large that {architecture.dtype} overflows; give it in the units used for fit"
                 )
         return network, Z
-
-
-class Task(Protocol):
-    """What is to be learned, whatever the architecture."""
-
-    ops: Backend
-    order: np.ndarray | None  # of the nodes, if the task has its own
-
-    def objective(self, network: Network, polar: Polar, encoder: Encoder, X: Input) -> Objective:
-        """The loss of this network, whose propagation matrix is `polar` and whose first layer takes X."""
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:

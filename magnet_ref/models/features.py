@@ -10,7 +10,7 @@ from .. import checks
 from ..backends import Array, Backend, home, to_host
 from ..graphs.matrices import row_sums, unweighted, with_values
 from ..nn.blocks import Blocks
-from ..nn.layers import Input
+from ..nn.inputs import Input
 
 WIDE, SPARSE = 32, 0.25  # X is a bag of words if it has this many columns, and at most this share of nonzeros
 NOISE = 1e-5  # degrees this close differ only by rounding, as when the rows of a float32 A sum to 1

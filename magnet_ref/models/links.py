@@ -7,16 +7,17 @@ import numpy as np
 import scipy.sparse as sp
 
 from .. import checks, memory, metrics
-from ..backends import Array, Backend, get_backend
+from ..backends import Backend, get_backend
 from ..data.pairs import checked_examples, checked_pairs, checked_sources, hold_out, without
 from ..data.splits import TASKS, LabelledPairs
 from ..graphs import matrices
 from ..graphs.matrices import Polar
-from ..nn.blocks import Reach
-from ..nn.layers import Input, chain
-from ..nn.network import Graph, Network
-from ..nn.training import Objective
+from ..nn.inputs import Input
+from ..nn.losses import CrossEntropy, Examples
+from ..nn.network import Network
+from ..nn.objectives import Objective, Supervised
 from . import features
+from .architecture import Architecture
 from .estimator import Estimator, softmax
 from .features import Encoder
 from .ranking import best_targets
@@ -74,7 +75,7 @@ class LinkPredictor(Estimator):
         ops, pairs = network.ops, checked_pairs("pairs", pairs, len(Z))
         out = np.empty((len(pairs), len(self.classes_)))
         for start in range(0, len(pairs), BATCH):
-            logits, _ = network.head(Z, ops.asarray(pairs[start : start + BATCH], np.int32))
+            logits, _ = network.outputs(Z, ops.asarray(pairs[start : start + BATCH], np.int32))
             out[start : start + BATCH] = softmax(ops.to_numpy(logits))
         return out
 
@@ -120,6 +121,7 @@ class LinkTask:
     """The loss on pairs of nodes: on fixed ones, or on those that a `Sampler` draws."""
 
     order: np.ndarray | None = None
+    monitor = "loss"
 
     def __init__(
         self,
@@ -130,35 +132,26 @@ class LinkTask:
         val: LabelledPairs,
         seed: int,
     ) -> None:
-        def on_backend(part: LabelledPairs) -> tuple[Array, Array, Array]:
+        def on_backend(part: LabelledPairs) -> Examples:
             weights = np.full(len(part.labels), 1 / len(part.labels), model.dtype)
-            return ops.asarray(part.pairs, np.int32), ops.asarray(part.labels, np.int32), ops.asarray(weights)
+            return Examples(ops.asarray(part.pairs, np.int32), ops.asarray(part.labels, np.int32), ops.asarray(weights))
 
         self.ops, self.A, self.task, self.dropout, self.seed = ops, A, model.task, model.dropout, seed
         self.train, self.val = train and on_backend(train), on_backend(val)
 
-    def objective(self, network: Network, polar: Polar, encoder: Encoder, X: Input) -> Objective:
-        ops, architecture = self.ops, network.architecture
-        reach = Reach.everything(self.A.shape[0], architecture.hops)
-        whole = thinned = Graph(ops, architecture, polar, X, reach)
-        whole.precompute(architecture)
-        train, val, resample = self.train, self.val, None
-        if train is None:
-            X = X._replace(dense=X.dense.copy()) if encoder.from_degrees else X
-            thinned = Graph(ops, architecture, polar, X, reach, mutable=True)
-            rng = np.random.default_rng([self.seed, 2])
-            links = Links(architecture.weighed(self.A), self.task, rng)
-            thinner = Thinner(thinned, architecture, polar.magnitude, encoder, links)
-            sampler = Sampler(ops, self.task, links, thinner, rng)
-            train, resample = (sampler.pairs, sampler.labels, sampler.weights), sampler.resample
+    def objective(
+        self, architecture: Architecture, network: Network, polar: Polar, encoder: Encoder, X: Input
+    ) -> Objective:
+        whole = network.on(polar, X)
+        if self.train is not None:
+            return Supervised(network, whole, CrossEntropy(), self.train, self.val, self.dropout)
 
-        def gradient(key: Array, scores: Array) -> None:
-            Z, backprops = network.embed(whole)
-            ops.cross_entropy(network.head(Z, val[0])[0], *val[1:], scores[1])
-            if thinned is not whole:
-                del Z, backprops
-                Z, backprops = network.embed(thinned)
-            Z, back_head = network.head(Z, train[0], self.dropout, key)
-            chain(backprops, chain(back_head, ops.cross_entropy(Z, *train[1:], scores[0])))
-
-        return Objective(network, gradient, resample)
+        if encoder.from_degrees:
+            X = X._replace(dense=X.dense.copy())
+        thinned = network.on(polar, X, mutable=True)
+        rng = np.random.default_rng([self.seed, 2])
+        links = Links(architecture.weighed(self.A), self.task, rng)
+        thinner = Thinner(thinned, architecture, polar.magnitude, encoder, links)
+        sampler = Sampler(self.ops, self.task, links, thinner, rng)
+        drawn = Examples(sampler.pairs, sampler.labels, sampler.weights)
+        return Supervised(network, whole, CrossEntropy(), drawn, self.val, self.dropout, thinned, sampler.resample)

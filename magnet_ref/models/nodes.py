@@ -8,15 +8,19 @@ import numpy as np
 import scipy.sparse as sp
 
 from .. import checks, metrics
-from ..backends import Array, Backend, get_backend
+from ..backends import Backend, get_backend
 from ..data import labels
 from ..graphs import matrices
 from ..graphs.matrices import Polar
+from ..graphs.operators import Operator
 from ..nn.blocks import by_reach
-from ..nn.layers import Input, chain
-from ..nn.network import Graph, Network
-from ..nn.training import Objective
+from ..nn.inputs import Input
+from ..nn.layers import Layer
+from ..nn.losses import CrossEntropy, Examples
+from ..nn.network import Network
+from ..nn.objectives import Objective, Supervised
 from . import features
+from .architecture import Architecture
 from .estimator import Estimator, softmax
 from .features import Encoder
 
@@ -38,7 +42,7 @@ class NodeClassifier(Estimator):
 
     SCORES = ("accuracy", "balanced_accuracy")
 
-    conv: str = "auto"
+    conv: str | Operator | Layer = "auto"
     monitor: str = field(default="loss", kw_only=True)
     class_weight: str | Mapping[Any, float] | None = field(default=None, kw_only=True)
 
@@ -71,7 +75,7 @@ class NodeClassifier(Estimator):
     def predict_proba(self, A: Any, X: Any = None) -> np.ndarray:
         """The probability of each of `classes_` for each node of A, which need not be the training graph."""
         network, Z = self._forward(A, X)
-        return softmax(network.ops.to_numpy(network.head(Z)[0]))
+        return softmax(network.ops.to_numpy(network.outputs(Z, slice(len(Z)))[0]))
 
     def predict(self, A: Any, X: Any = None) -> np.ndarray:
         """The likeliest class of each node."""
@@ -115,25 +119,20 @@ class NodeTask:
         codes: np.ndarray,
         hops: int,
     ) -> None:
-        self.ops, self.dropout, self.by_accuracy = ops, model.dropout, model.monitor == "accuracy"
+        self.ops = ops
+        self.dropout = model.dropout
+        self.monitor = model.monitor
         self.order, self.reach = by_reach(A, train, val, hops)
-        self.train, self.val = slice(len(train)), slice(len(train) if len(val) else 0, len(codes))
-        self.train_truth, self.val_truth = (
-            (
-                ops.asarray(part, np.int32),
-                ops.asarray(labels.class_weights(model.class_weight, classes, part), model.dtype),
-            )
-            for part in (codes[self.train], codes[self.val])
-        )
 
-    def objective(self, network: Network, polar: Polar, encoder: Encoder, X: Input) -> Objective:
-        ops, whole = self.ops, Graph(self.ops, network.architecture, polar, X, self.reach)
-        whole.precompute(network.architecture)
+        def examples(rows: slice) -> Examples:
+            weights = labels.class_weights(model.class_weight, classes, codes[rows])
+            return Examples(rows, ops.asarray(codes[rows], np.int32), ops.asarray(weights, model.dtype))
 
-        def gradient(key: Array, scores: Array) -> None:
-            Z, backprops = network.embed(whole)  # dropout comes after the layers, so one pass serves both sets
-            ops.cross_entropy(network.head(Z[self.val])[0], *self.val_truth, scores[1])
-            Z, back_head = network.head(Z[self.train], None, self.dropout, key)
-            chain(backprops, chain(back_head, ops.cross_entropy(Z, *self.train_truth, scores[0])))
+        self.train = examples(slice(len(train)))
+        self.val = examples(slice(len(train), len(codes))) if len(val) else self.train
 
-        return Objective(network, gradient, by_accuracy=self.by_accuracy)
+    def objective(
+        self, architecture: Architecture, network: Network, polar: Polar, encoder: Encoder, X: Input
+    ) -> Objective:
+        graph = network.on(polar, X, self.reach)
+        return Supervised(network, graph, CrossEntropy(), self.train, self.val, self.dropout)

@@ -5,6 +5,7 @@ import scipy.sparse as sp
 
 from .. import memory
 from ..backends import Array
+from ..nn.heads import HermitianHead
 from ..nn.network import Network
 
 SOURCES, TARGETS = 256, 4096  # the size of a tile
@@ -53,7 +54,7 @@ def queries(network: Network, Z: Array) -> list[tuple[Array, Array]]:
     result = []
     for rival in (0, 2)[: len(bias) - 1]:
         w, offset = W[:, 1] - W[:, rival], bias[1] - bias[rival]
-        if network.architecture.head == "hermitian":  # a · Re(z_u conj z_v) + b · Im(z_u conj z_v)
+        if isinstance(network.head, HermitianHead):  # a · Re(z_u conj z_v) + b · Im(z_u conj z_v)
             (a, b), (re, im) = w.reshape(2, -1), Z.reshape(len(Z), 2, -1).transpose(1, 0, 2)
             result.append((xp.concatenate([a * re + b * im, a * im - b * re], axis=1), offset))
         else:

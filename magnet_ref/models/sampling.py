@@ -13,7 +13,7 @@ from ..backends.formulas import random_bits
 from ..data.splits import TASKS
 from ..graphs.matrices import both_ways, rows_of, unweighted
 from ..nn.blocks import Blocks
-from ..nn.network import Graph
+from ..nn.inputs import GraphInput
 from .architecture import Architecture
 from .features import Encoder
 
@@ -46,16 +46,16 @@ class Thinner:
     """Rewrites a `mutable` graph as if some of its links were not there. `pattern` has the stored entries of M."""
 
     def __init__(
-        self, graph: Graph, architecture: Architecture, pattern: sp.csr_array, encoder: Encoder, links: Links
+        self, graph: GraphInput, architecture: Architecture, pattern: sp.csr_array, encoder: Encoder, links: Links
     ) -> None:
-        ops, dtype, both = graph.P.ops, architecture.dtype, links.both
+        ops, dtype, both = graph.ops, architecture.dtype, links.both
         self.ops, self.graph, self.nodes, self.propagates = ops, graph, both.shape[0], architecture.order > 0
         self.shown = ops.zeros((links.count + 1, 1, 1), dtype)  # 1 or 0 for each link, and 1 for all that stays
         self.entries = [ops.asarray(x, np.intp) for x in (links.numbers(pattern), rows_of(pattern), pattern.indices)]
 
         # Every kind of degree is linear in `shown`, so one product with `tally` recounts them all.
         out, back = both.data.real, both.data.imag
-        unit, mean = max(out.max(), 0 if architecture.chebyshev else 1), out[out > 0].mean()
+        unit, mean = max(out.max(), 0 if architecture.operator.chebyshev else 1), out[out > 0].mean()
         kinds = [(out + back) / (2 * unit)]  # those of A_s, which normalise M, in a unit that cannot overflow
         if encoder.from_degrees:
             kinds += [out > 0, back > 0, out / mean, back / mean]  # those of `features.degrees`
@@ -63,7 +63,7 @@ class Thinner:
         tally = sp.vstack([sp.csr_array((kind.astype(float), *layout), shape=shape) for kind in kinds], "csr")
         self.tally = Blocks(ops, tally, dtype)[tally.shape]
 
-        self.loop = 0 if architecture.chebyshev else float(1 / unit)  # the GCN forms add I to A_s
+        self.loop = 0 if architecture.operator.chebyshev else float(1 / unit)  # the GCN forms add I to A_s
         self.degree = ops.asarray(tally[: self.nodes].sum(axis=1) + self.loop, dtype)
         self.scaling = [ops.asarray(x, dtype) for x in (encoder.shift, encoder.scale)] if encoder.from_degrees else None
         self.boost = links.count / max(links.count - links.per_epoch, 1)

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import scipy.sparse as sp
 
-from ..graphs.matrices import CONVS
+from ..nn.parameters import Weights
 from ..nn.training import History
-from .architecture import Architecture, Weights
+from .architecture import Architecture
 from .features import Encoder
 
 CHARGES = (0.0, 0.05, 0.1, 0.15, 0.2, 0.25)  # what q="auto" tries
@@ -45,7 +45,7 @@ class Run(NamedTuple):
     def trial(self) -> Trial:
         settings, history = self.architecture, self.history
         scores = history.val_loss[history.best_epoch], history.val_accuracy[history.best_epoch], len(history.val_loss)
-        return Trial(settings.conv, settings.q, settings.edge_weights, settings.node_vectors, *scores)
+        return Trial(str(settings.conv), float(settings.q), settings.edge_weights, settings.node_vectors, *scores)
 
 
 def is_large(A: sp.csr_array) -> bool:
@@ -64,7 +64,7 @@ def automatic_options(A: sp.csr_array, X: Any, head: str) -> dict[str, Any]:
 
 def candidates(given: Architecture, A: sp.csr_array, X: Any) -> list[Architecture]:
     """Every combination of the settings that are "auto" in `given`. A given `conv` and `q` leave exactly one."""
-    if given.conv != "auto" and not CONVS[given.conv].magnetic:
+    if given.conv != "auto" and not given.operator.magnetic:
         given = given._replace(q=0.0)
     options = automatic_options(A, X, given.head)
     if "auto" not in (given.conv, given.q):

@@ -141,7 +141,7 @@ def default_space(model: Estimator, A: Any, X: Any) -> dict[str, Sequence[Any]]:
     space = {name: values for name, values in automatic_options(A, X, head).items() if name not in SPACE} | SPACE
     for name in ("order", "layers", "hidden", "weight_decay"):
         space[name] = [getattr(default, name), *space[name]]
-    if model.conv != "auto" and not matrices.CONVS[model.conv].magnetic:
+    if model.conv != "auto" and not model._architecture(head).operator.magnetic:
         del space["q"]
     elif head == "hermitian":  # at q = 0 it cannot tell an edge from its reverse
         space["q"] = [q for q in space["q"] if q]

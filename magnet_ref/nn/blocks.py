@@ -1,12 +1,14 @@
 """Computing fewer rows. Nodes are ordered so that each product needs only a leading block of its matrix."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import DTypeLike
 
 from .. import checks
 from ..backends import Array, Backend, SparseMatrix, home, to_host
+from ..graphs.matrices import is_signed, unweighted
 
 
 class Reach(NamedTuple):
@@ -20,44 +22,68 @@ class Reach(NamedTuple):
         return cls([nodes] * (hops + 1), [nodes] * (hops + 1))
 
     def between(self, start: int, stop: int) -> "Reach":
+        """The reach of the part of a network that lies from `start` to `stop` products away from its output."""
         return Reach(self.forward[start : stop + 1], self.backward[start : stop + 1])
 
 
 def by_reach(A: sp.csr_array, train: np.ndarray, val: np.ndarray, hops: int) -> tuple[np.ndarray, Reach]:
     """An order of the nodes: `train`, `val`, the neighbours of `train`, those of `val`, and so on outwards."""
-    ops, ring = home(A), np.full(A.shape[0], 2 * hops + 2, np.int16)
-    ring[val], ring[train] = 1, 0
-    for level in range(2, 2 * hops + 2):
-        inner = ops.asarray(ring == level - 2, A.dtype)
-        ring[to_host(ops.matvec(A, inner) + ops.matvec(A.T, inner) > 0) & (ring > level)] = level
-    counts = np.bincount(ring, minlength=2 * hops + 3).cumsum().tolist()
-    return np.argsort(ring, kind="stable"), Reach(forward=counts[1:-1:2], backward=counts[0:-1:2])
+    ops = home(A)
+    A = unweighted(A) if is_signed(A) else A  # or edges could cancel in the sums below
+
+    # Ring 2d holds the nodes d hops from `train`, and ring 2d + 1 those d hops from `val`. A node takes its lowest.
+    unreached = 2 * hops + 2
+    ring = np.full(A.shape[0], unreached, np.int16)
+    ring[val] = 1
+    ring[train] = 0
+    for level in range(2, unreached):
+        one_hop_in = ops.asarray(ring == level - 2, A.dtype)
+        neighbours = to_host(ops.matvec(A, one_hop_in) + ops.matvec(A.T, one_hop_in) > 0)
+        ring[neighbours & (ring > level)] = level
+
+    rows_through = np.bincount(ring, minlength=unreached + 1).cumsum().tolist()  # nodes in rings 0 … r
+    forward = [rows_through[2 * d + 1] for d in range(hops + 1)]  # both sets are scored
+    backward = [rows_through[2 * d] for d in range(hops + 1)]  # only `train` sends gradients
+    return np.argsort(ring, kind="stable"), Reach(forward, backward)
 
 
 class Blocks:
     """A sparse matrix on a backend. `M[rows, columns]` is its leading block of that shape, made once."""
 
-    def __init__(self, ops: Backend, matrix: sp.csr_array, dtype: Any, mutable: bool = False) -> None:
+    def __init__(self, ops: Backend, matrix: sp.csr_array, dtype: DTypeLike, mutable: bool = False) -> None:
         checks.integer("the number of entries in a sparse matrix", matrix.nnz, 0, checks.MAX_NODES)
-        self.ops, self.shape, self.mutable = ops, matrix.shape, mutable
+        self.ops = ops
+        self.shape = matrix.shape
+        self.mutable = mutable
         self.data = ops.asarray(matrix.data, np.result_type(dtype, 1j) if matrix.dtype.kind == "c" else dtype)
-        self.data = self.data.copy() if mutable else self.data  # or `assign` would write into `matrix`
-        self.indices, self.indptr = ops.asarray(matrix.indices, np.int32), ops.asarray(matrix.indptr, np.int32)
-        self.made: dict[tuple[int, int], tuple[SparseMatrix, Any]] = {}
+        if mutable:
+            self.data = self.data.copy()  # or `assign` would write into `matrix`
+        self.indices = ops.asarray(matrix.indices, np.int32)
+        self.indptr = ops.asarray(matrix.indptr, np.int32)
+        self.made: dict[tuple[int, int], SparseMatrix] = {}
+        self.entries: dict[tuple[int, int], slice | Array] = {}  # if mutable, where each block's values lie in `data`
 
     def __getitem__(self, shape: tuple[int, int]) -> SparseMatrix:
         if shape not in self.made:
-            xp, indptr = self.ops.xp, self.indptr[: shape[0] + 1]
-            entries: Any = slice(int(indptr[-1]))
-            if not (inside := self.indices[entries] < shape[1]).all():
-                entries = xp.flatnonzero(inside)
-                indptr = xp.searchsorted(entries, indptr).astype(np.int32)
-            block = self.ops.operator(self.data[entries], self.indices[entries], indptr, shape)
-            self.made[shape] = block, entries if self.mutable else None
-        return self.made[shape][0]
+            entries, indptr = self.cut(*shape)
+            self.made[shape] = self.ops.operator(self.data[entries], self.indices[entries], indptr, shape)
+            if self.mutable:
+                self.entries[shape] = entries
+        return self.made[shape]
+
+    def cut(self, rows: int, columns: int) -> tuple[slice | Array, Array]:
+        """Which stored entries lie in a leading block, and where each of its rows starts among them."""
+        xp = self.ops.xp
+        indptr = self.indptr[: rows + 1]
+        in_rows = slice(int(indptr[-1]))
+        in_columns = self.indices[in_rows] < columns
+        if in_columns.all():
+            return in_rows, indptr  # a slice copies nothing
+        entries = xp.flatnonzero(in_columns)
+        return entries, xp.searchsorted(entries, indptr).astype(np.int32)
 
     def assign(self, data: Array) -> None:
         """Give a `mutable` matrix new stored values, in every block."""
         self.data = data.astype(self.data.dtype, copy=False)
-        for block, entries in self.made.values():
-            block.data[...] = self.data[entries]
+        for shape, entries in self.entries.items():
+            self.made[shape].data[...] = self.data[entries]

@@ -1,25 +1,50 @@
 """The two complex layers on ordinary complex arrays, for use and comparison outside a model."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import ArrayLike
 
 from .. import checks
-from ..backends import Array, Backend, get_backend
-from . import layers
+from ..backends import Backend, get_backend
+from . import steps
 from .blocks import Blocks, Reach
+from .filters import Filter, project_then_propagate, propagate_then_project
+from .inputs import Input
+from .parameters import Parameter
+from .plain import from_planar, to_planar
+
+Matrix = ArrayLike | sp.sparray
+
+ASYMMETRY = 1e-5  # how far M may be from Mᴴ, relative to its largest entry: enough for rounding in float32
 
 
 def chebyshev_conv(
-    M: Any, X: Any, weights: Any, *, backend: str | Backend = "auto"
-) -> tuple[np.ndarray, Callable[[Any], tuple[np.ndarray, np.ndarray]]]:
-    """Z = Σₖ Tₖ(M) X Wₖ, for a Hermitian M, a complex X [n, in] and real weights [K + 1, in, out].
+    M: Matrix, X: Matrix, weights: ArrayLike, *, backend: str | Backend = "auto"
+) -> tuple[np.ndarray, Callable[[Matrix], tuple[np.ndarray, np.ndarray]]]:
+    """Z = Σₖ Tₖ(M) X Wₖ, with its backward pass.
 
-    Returns Z and `backprop`, which takes G = ∂loss/∂Re Z + i ∂loss/∂Im Z to dX = Σₖ Tₖ G Wₖᵀ and dWₖ = Re(Xᴴ Tₖ G).
     The work is in single precision if X and the weights both are, and otherwise in double.
 
+    Parameters
+    ----------
+    M : matrix [n, n]
+        Hermitian, as from `propagation_matrix`.
+    X : matrix [n, in]
+        Complex or real.
+    weights : array [K + 1, in, out]
+        Real.
+    backend : str or Backend
+
+    Returns
+    -------
+    Z : ndarray [n, out]
+    backprop : function
+        Takes G = ∂loss/∂Re Z + i ∂loss/∂Im Z to dX = Σₖ Tₖ G Wₖᵀ and dWₖ = Re(Xᴴ Tₖ G).
+
+    Examples
+    --------
     >>> M = [[0, -1j], [1j, 0]]
     >>> Z, backprop = chebyshev_conv(M, [[1], [2]], [[[1.0]], [[10.0]]], backend="numpy")  # X + 10 M X
     >>> Z.tolist()
@@ -27,84 +52,100 @@ def chebyshev_conv(
     >>> backprop([[1j], [0]])[1].ravel().tolist()  # the gradient of Im Z[0]
     [0.0, -2.0]
     """
-    ops, M, X = get_backend(backend), hermitian(M), complex_matrix("X", X)
-    n, weights = M.shape[0], checks.unmasked("weights", weights)
-    if len(X) != n:
-        raise ValueError(f"X must have a row for each of the {n} nodes of M, not {len(X)}")
-    if weights.ndim != 3 or weights.shape[1] != X.shape[1] or not weights.size or weights.dtype.kind not in "biuf":
-        raise ValueError(
-            f"weights must be real, of shape [K + 1, {X.shape[1]}, out], not {weights.dtype} {weights.shape}"
-        )
+    ops = get_backend(backend)
+    matrix = hermitian(M)
+    signal = complex_matrix("X", X)
+    nodes, inputs = signal.shape
+    if nodes != matrix.shape[0]:
+        raise ValueError(f"X must have a row for each of the {matrix.shape[0]} nodes of M, not {nodes}")
+    weights = checks.unmasked("weights", weights)
+    if weights.ndim != 3 or weights.shape[1] != inputs or not weights.size or weights.dtype.kind not in "biuf":
+        raise ValueError(f"weights must be real, of shape [K + 1, {inputs}, out], not {weights.dtype} {weights.shape}")
     checks.finite("weights", weights)
-    dtype, order, shape = precision(X, weights), len(weights) - 1, (n, weights.shape[2])
-    W = layers.Parameter(ops.asarray(weights.astype(dtype)), ops.empty(weights.shape, dtype))
-    P, reach = layers.Filter(ops, Blocks(ops, M, dtype), order, chebyshev=True), Reach.everything(n, order)
-    if X.shape[1] > weights.shape[2]:
-        Z, back = layers.project_then_propagate(P, layers.Input(planar(ops, X, dtype)), W, reach)
+
+    dtype = precision(signal, weights)
+    order = len(weights) - 1
+    outputs = weights.shape[2]
+    W = Parameter(value=ops.asarray(weights.astype(dtype)), grad=ops.empty(weights.shape, dtype))
+    blocks = Blocks(ops, matrix, dtype)
+    P = Filter(ops, blocks, blocks, order, chebyshev=True)
+    reach = Reach.everything(nodes, order)
+    planar = to_planar(ops, signal, 2, dtype)
+    if inputs > outputs:
+        Z, back = project_then_propagate(P, Input(planar), W, reach)
     else:
-        Z, back = layers.propagate_then_project(P, P.expand(planar(ops, X, dtype), reach.forward), W, reach)
+        Z, back = propagate_then_project(P, P.expand(planar, reach.forward), W, reach)
 
-    def backprop(dZ: Any) -> tuple[np.ndarray, np.ndarray]:
-        dX = back(planar(ops, complex_matrix("dZ", dZ, shape), dtype))
-        return from_planar(ops, dX), ops.to_numpy(W.grad).copy()
+    def backprop(dZ: Matrix) -> tuple[np.ndarray, np.ndarray]:
+        G = complex_matrix("dZ", dZ, (nodes, outputs))
+        dX = back(to_planar(ops, G, 2, dtype))
+        return from_planar(ops, dX, 2), ops.to_numpy(W.grad).copy()
 
-    return from_planar(ops, Z), backprop
+    return from_planar(ops, Z, 2), backprop
 
 
-def complex_relu(Z: Any, *, backend: str | Backend = "auto") -> tuple[np.ndarray, Callable[[Any], np.ndarray]]:
-    """z where −π/2 ≤ arg z < π/2, else 0, and `backprop`, which passes a gradient in the same places.
+def complex_relu(Z: Matrix, *, backend: str | Backend = "auto") -> tuple[np.ndarray, Callable[[Matrix], np.ndarray]]:
+    """z where −π/2 ≤ arg z < π/2, else 0, with its backward pass.
 
+    Parameters
+    ----------
+    Z : array of any shape
+        Complex or real.
+    backend : str or Backend
+
+    Returns
+    -------
+    output : ndarray of that shape
+    backprop : function
+        Passes a gradient in the same places.
+
+    Examples
+    --------
     >>> complex_relu([1 + 1j, -1 + 1j, 1j, -1j], backend="numpy")[0].imag.tolist()
     [1.0, 0.0, 0.0, -1.0]
     """
-    ops, shape = get_backend(backend), np.shape(Z)
+    ops = get_backend(backend)
+    shape = np.shape(Z)
+    width = shape[-1] if len(shape) > 1 else 1
 
-    def rows(name: str, values: Any) -> np.ndarray:
+    def as_rows(name: str, values: Matrix) -> np.ndarray:
         if np.shape(values) != shape:
             raise ValueError(f"{name} must have the shape of Z, {shape}, not {np.shape(values)}")
-        values = values if sp.issparse(values) else checks.unmasked(name, values)
-        return complex_matrix(name, values.reshape(-1, shape[-1] if len(shape) > 1 else 1))
+        array = sp.coo_array(values).toarray() if sp.issparse(values) else checks.unmasked(name, values)
+        return complex_matrix(name, array.reshape(-1, width))
 
-    Z = rows("Z", Z)
-    dtype = precision(Z)
-    no_bias = layers.Parameter(ops.zeros(Z.shape[1:], dtype), ops.empty(Z.shape[1:], dtype))
-    out, back = layers.activation(ops, planar(ops, Z, dtype), no_bias)
+    rows = as_rows("Z", Z)
+    dtype = precision(rows)
+    no_bias = Parameter(value=ops.zeros((width,), dtype), grad=ops.empty((width,), dtype))
+    output, back = steps.activation(ops, to_planar(ops, rows, 2, dtype), no_bias)
 
-    def backprop(dZ: Any) -> np.ndarray:
-        return from_planar(ops, back(planar(ops, rows("dZ", dZ), dtype))).reshape(shape)
+    def backprop(dZ: Matrix) -> np.ndarray:
+        G = back(to_planar(ops, as_rows("dZ", dZ), 2, dtype))
+        return from_planar(ops, G, 2).reshape(shape)
 
-    return from_planar(ops, out).reshape(shape), backprop
+    return from_planar(ops, output, 2).reshape(shape), backprop
 
 
-def hermitian(M: Any) -> sp.csr_array:
-    M = checks.canonical(checks.matrix("M", M, "biufc"), np.complex128)
-    checks.finite("M", M.data)
-    if M.shape[0] != M.shape[1] or (M.nnz and abs((M - M.conj().T).data).max(initial=0) > 1e-5 * abs(M.data).max()):
+def hermitian(M: Matrix) -> sp.csr_array:
+    matrix = checks.canonical(checks.matrix("M", M, "biufc"), np.complex128)
+    checks.finite("M", matrix.data)
+    allowed = ASYMMETRY * abs(matrix.data).max(initial=0)
+    if matrix.shape[0] != matrix.shape[1] or (abs((matrix - matrix.conj().T).data) > allowed).any():
         raise ValueError("M must be square and Hermitian; get it from magnet_ref.propagation_matrix(A, 'magnet', q)")
-    return M
+    return matrix
 
 
-def complex_matrix(name: str, values: Any, shape: tuple[int, int] | None = None) -> np.ndarray:
-    values = checks.matrix(name, values, "biufc")
-    values = values.toarray() if sp.issparse(values) else values
-    if not values.size or shape not in (None, values.shape):
-        raise ValueError(
-            f"{name} must have {f'the shape {shape}' if shape else 'some entries'}, not the shape {values.shape}"
-        )
-    checks.finite(name, values)
-    return values
+def complex_matrix(name: str, values: Matrix, shape: tuple[int, int] | None = None) -> np.ndarray:
+    matrix = checks.matrix(name, values, "biufc")
+    array = matrix.toarray() if sp.issparse(matrix) else matrix
+    if shape is not None and array.shape != shape:
+        raise ValueError(f"{name} must have the shape {shape}, not the shape {array.shape}")
+    if not array.size:
+        raise ValueError(f"{name} must have some entries, not the shape {array.shape}")
+    checks.finite(name, array)
+    return array
 
 
-def precision(*arrays: np.ndarray) -> Any:
-    return np.float32 if all(array.dtype in (np.float32, np.complex64) for array in arrays) else np.float64
-
-
-def planar(ops: Backend, Z: np.ndarray, dtype: Any) -> Array:
-    return ops.asarray(np.stack([Z.real, Z.imag], axis=1, dtype=dtype))
-
-
-def from_planar(ops: Backend, Z: Array) -> np.ndarray:
-    Z = ops.to_numpy(Z)
-    out = Z[:, 0].astype(np.result_type(Z.dtype, 1j))
-    out.imag = Z[:, 1]
-    return out
+def precision(*arrays: np.ndarray) -> type[np.floating]:
+    is_single = all(array.dtype in (np.float32, np.complex64) for array in arrays)
+    return np.float32 if is_single else np.float64

@@ -1,97 +1,171 @@
-"""The network: X + iX, then layers with a bias and the complex ReLU, unwind, dropout and a linear head."""
+"""Layers and a head, with their weights."""
+
+from collections.abc import Sequence
 
 import numpy as np
+import scipy.sparse as sp
+from numpy.typing import ArrayLike, DTypeLike
 
-from ..backends import Array, Backend
+from .. import checks
+from ..backends import Array, Backend, get_backend
+from ..graphs import matrices
 from ..graphs.matrices import Polar
-from ..models.architecture import Architecture, Weights, charge
-from . import layers
+from . import steps
 from .blocks import Blocks, Reach
-from .layers import Backprop, Filter, Input, Parameter, Slope
+from .heads import Head, Places
+from .inputs import GraphInput, Input
+from .layers import Layer
+from .parameters import Parameters, Shapes, Weights, initial_weights
+from .steps import Backprop, Dropout
 
 
-class Graph:
-    """What a network runs on: M, the features X, and how many rows matter. A `mutable` one may change in place."""
+def weight_shapes(layers: Sequence[Layer], head: Head, features: int) -> Shapes:
+    """The shape of every array of weights: "conv0.weight", "conv0.bias", …, "head.weight", "head.bias"."""
+    parts = {}
+    width = features
+    for i, layer in enumerate(layers):
+        parts[f"conv{i}"] = layer.shapes(width)
+        width = layer.width
+    planes = 2 if layers[-1].operator.magnetic else 1
+    parts["head"] = head.shapes(planes, width)
+    return {f"{part}.{name}": shape for part, shapes in parts.items() for name, shape in shapes.items()}
 
-    def __init__(
-        self, ops: Backend, architecture: Architecture, polar: Polar, X: Input, reach: Reach, mutable: bool = False
-    ) -> None:
-        self.X, self.reach, self.learning = X, reach, architecture.q == "learn"
-        matrix, dtype = architecture.matrix(polar), architecture.dtype
-        self.M = Blocks(ops, matrix, dtype, mutable or self.learning)
-        self.P = Filter(ops, self.M, architecture.degree, architecture.chebyshev)
-        self.expanded: list[Array] | None = None
-        if self.M.mutable:
-            self.whole = self.values = self.M.data.copy()
-        if self.learning:
-            self.angle, self.dM = ops.asarray(2 * np.pi * polar.flow, dtype), Blocks(ops, matrix, dtype, mutable=True)
 
-    def precompute(self, architecture: Architecture) -> None:
-        """Propagate fixed, narrow, dense features once and for all, if that takes at most a gibibyte."""
-        X = self.X.dense
-        narrow = not self.X.sparse and X.shape[2] <= 2 * architecture.hidden
-        if narrow and not self.M.mutable and self.P.order * architecture.planes * X.nbytes <= 2**30:
-            self.expanded = self.P.expand(X, self.reach.forward[::-1])
-
-    def rescale(self, factors: Array) -> None:
-        """Make each stored entry of M its first value times a factor."""
-        self.values = self.whole * factors
-        if not self.learning:
-            self.M.assign(self.values)
-
-    def turn(self, t: Parameter) -> Slope:
-        """Set M for a learned q. M = values ⊙ exp(iq · angle), so dM/dt = i · angle ⊙ M · 4q (1 − 4q)."""
-        q, xp = charge(t.value), self.P.ops.xp
-        turned = self.values * (xp.cos(q * self.angle) + 1j * xp.sin(q * self.angle))
-        self.M.assign(turned)
-        self.dM.assign(turned * self.angle * (4j * q * (1 - 4 * q)))
-        t.grad[...] = 0
-        return Slope(self.dM, t.grad)
+def is_recordable(part: object) -> bool:
+    """Whether the part's own class says so. A subclass may add array code that a replay would skip."""
+    return bool(vars(type(part)).get("recordable", False))
 
 
 class Network:
-    """Weights and gradients, each a view into one flat array so that Adam is a single operation."""
+    """X + iX, or for a real operator X, through the layers and then the head.
 
-    def __init__(self, ops: Backend, architecture: Architecture, weights: Weights) -> None:
-        self.ops, self.architecture, self.layout, size = ops, architecture, {}, 0
-        for name, array in weights.items():
-            self.layout[name] = slice(size, size + array.size), array.shape
-            size += -(-array.size // 16) * 16  # each starts on a cache line
-        self.flat = Parameter(ops.zeros((size,), architecture.dtype), ops.zeros((size,), architecture.dtype))
-        values, grads = map(self.named, self.flat)
-        self.parameters = {name: Parameter(values[name], grads[name]) for name in weights}
-        for name in weights:
-            ops.write(values[name], weights[name])
+    Parameters
+    ----------
+    layers : list of Layer
+        One or more, all with the same operator.
+    head : Head
+        What it gives for a node or a pair.
+    features : int
+        The number of columns of X.
+    q : float or "learn"
+        The charge. Only layers of `Convolution` can learn it.
+    phase : {"ratio", "weight", "presence"}
+        As for `hermitian_adjacency`.
+    weights : dict of arrays, optional
+        Where to start. By default they are drawn from `rng`.
+    rng : int or Generator
+    backend : str or Backend
+    dtype : {"float32", "float64"}
 
-    def named(self, flat: Array) -> dict[str, Array]:
-        return {name: flat[span].reshape(shape) for name, (span, shape) in self.layout.items()}
+    Examples
+    --------
+    >>> from magnet_ref.nn import Convolution, NodeHead
+    >>> network = Network([Convolution(8), Convolution(8)], NodeHead(3), features=1, backend="numpy")
+    >>> network.predict(np.eye(5, k=1), np.ones((5, 1))).shape
+    (5, 3)
+    """
 
-    def embed(self, graph: Graph) -> tuple[Array, list[Backprop]]:
+    def __init__(
+        self,
+        layers: Sequence[Layer],
+        head: Head,
+        features: int,
+        *,
+        q: float | str = 0.25,
+        phase: str = "ratio",
+        weights: Weights | None = None,
+        rng: int | np.random.Generator = 0,
+        backend: str | Backend = "auto",
+        dtype: DTypeLike = "float32",
+    ) -> None:
+        if not layers or any(layer.operator != layers[0].operator for layer in layers):
+            raise ValueError("layers must be a list of one or more layers, all with the same operator")
+        self.layers = list(layers)
+        self.head = head
+        self.features = checks.integer("features", features, 1)
+        self.operator = layers[0].operator
+        self.q = q if q == "learn" else checks.number('q, if it is not "learn",', q)
+        self.phase = phase
+        self.ops = get_backend(backend)
+        self.dtype = np.dtype(dtype)
+        checks.choice("dtype", self.dtype.name, ["float32", "float64"])
+
+        shapes = weight_shapes(layers, head, features)
+        if weights is None:
+            weights = initial_weights(shapes, np.random.default_rng(rng))
+        if {name: array.shape for name, array in weights.items()} != shapes:  # the kernels check no bounds
+            raise ValueError(f"the weights do not suit this network; give it arrays of the shapes {shapes}")
+        if q == "learn":
+            if not self.operator.magnetic or any(layer.hops is None for layer in layers):
+                raise ValueError("only magnetic layers of Convolution can learn q; give q as a number")
+            weights = weights | {"charge": np.zeros(1)}
+        self.parameters = Parameters(self.ops, weights, self.dtype)
+        self.layer_parameters = [self.parameters.of(f"conv{i}") for i in range(len(layers))]
+        self.head_parameters = self.parameters.of("head")
+
+    @property
+    def hops(self) -> int:
+        """How many products lie between the features and the output, counting the layers that say."""
+        return sum(layer.hops or 0 for layer in self.layers)
+
+    @property
+    def recordable(self) -> bool:
+        return self.q != "learn" and all(map(is_recordable, [*self.layers, self.head]))
+
+    def on(self, polar: Polar, X: Input, reach: Reach | None = None, mutable: bool = False) -> GraphInput:
+        """The graph as this network reads it. With `reach`, the nodes are in the order of `by_reach`."""
+        if reach is None or any(layer.hops is None for layer in self.layers):
+            reach = Reach.everything(polar.magnitude.shape[0], self.hops)
+        reach = reach.between(0, self.hops)
+        return GraphInput(self.ops, self.operator, polar, self.q, X, reach, self.dtype, mutable)
+
+    def embed(self, graph: GraphInput) -> tuple[Array, Backprop]:
         """The last layer's output on the leading `graph.reach.forward[0]` rows, and the way back."""
-        P, X, depth, backprops = graph.P, graph.X, self.architecture.layers, []
-        slope = graph.turn(self.parameters["charge"]) if graph.learning else None
-        for i in range(depth):
-            W, bias = self.parameters[f"conv{i}.weight"], self.parameters[f"conv{i}.bias"]
-            reach = graph.reach.between((depth - i - 1) * P.order, (depth - i) * P.order)
-            if i == 0 and graph.expanded:
-                Z, back = layers.propagate_then_project(P, graph.expanded, W, reach, needs_dX=False)
-            elif i == 0 or slope:
-                Z, back = layers.project_then_propagate(P, X, W, reach, needs_dX=i > 0, slope=slope)
-            else:
-                Z, back = layers.propagate_then_project(P, P.expand(X.dense, reach.forward[::-1]), W, reach)
-            signed = i == depth - 1 and self.architecture.head == "hermitian"  # a product needs both signs
-            Z, back_activation = layers.activation(self.ops, Z, bias, self.architecture.activation and not signed)
-            X = Input(Z)
-            backprops += [back, back_activation]
-        return Z, backprops
-
-    def head(self, Z: Array, pairs: Array = None, rate: float = 0, key: Array = None) -> tuple[Array, list[Backprop]]:
-        """The logits [rows, 1, classes] of the rows of Z or of `pairs` of them, and the way back."""
+        if graph.learns_q:
+            graph.turn(self.parameters["charge"])
+        X = graph.X
+        hops_left = self.hops
         backprops = []
-        if pairs is not None:
-            Z, back_pairs = layers.pairs_of(self.ops, Z, pairs, product=self.architecture.head == "hermitian")
-            backprops.append(back_pairs)
-        Z, back_unwind = layers.unwind(Z)
-        Z, back_dropout = layers.dropout(self.ops, Z, rate, key)
-        Z, back_linear = layers.linear(self.ops, Z, self.parameters["head.weight"], self.parameters["head.bias"])
-        return Z, [*backprops, back_unwind, back_dropout, back_linear]
+        for layer, parameters in zip(self.layers, self.layer_parameters, strict=True):
+            hops = layer.hops or 0
+            Z, backprop = layer.forward(graph, X, parameters, graph.reach.between(hops_left - hops, hops_left))
+            backprops.append(backprop)
+            X = Input(Z)
+            hops_left -= hops
+        return Z, steps.chain(backprops)
+
+    def outputs(self, Z: Array, places: Places, drop: Dropout | None = None) -> tuple[Array, Backprop]:
+        """The head's outputs [m, 1, outputs] at `places`, and the way back to Z."""
+        return self.head.forward(self.ops, Z, places, self.head_parameters, drop)
+
+    def predict(self, A: object, X: ArrayLike | sp.sparray, pairs: ArrayLike | None = None) -> np.ndarray:
+        """The outputs [nodes, outputs] of every node of the graph A, or [m, outputs] of `pairs` [m, 2] of rows."""
+        adjacency = matrices.graph(A, "keep")
+        nodes = adjacency.shape[0]
+        graph = self.on(self.operator.polar(adjacency, self.phase), self.input(X, np.arange(nodes)))
+        places = slice(nodes) if pairs is None else self.ops.asarray(checked_rows("pairs", pairs, nodes), np.int32)
+        Z, _ = self.embed(graph)
+        outputs, _ = self.outputs(Z, places)
+        return self.ops.to_numpy(outputs)[:, 0]
+
+    def input(self, X: ArrayLike | sp.sparray, order: np.ndarray) -> Input:
+        """The caller's features, checked, on the backend, with their rows in this order."""
+        table = checks.matrix("X", X)
+        if table.shape != (len(order), self.features):
+            raise ValueError(f"X must have the shape {(len(order), self.features)}, not {table.shape}")
+        if not sp.issparse(table):
+            checks.finite("X", table)
+            return Input(self.ops.asarray(table[order][:, None], self.dtype))
+        table = checks.canonical(table)[order]
+        checks.finite("X", table.data)
+        return Input(None, Blocks(self.ops, table, self.dtype), Blocks(self.ops, table.T.tocsr(), self.dtype))
+
+
+def checked_rows(name: str, places: ArrayLike, nodes: int) -> np.ndarray:
+    """Row numbers of nodes [m], or of pairs of them [m, 2]."""
+    rows = np.asarray(places)
+    if rows.dtype.kind not in "iu" or rows.shape[1:] not in [(), (2,)] or not rows.ndim or not rows.size:
+        raise ValueError(f"{name} must hold rows of nodes [m] or of pairs [m, 2], not {rows.dtype} {rows.shape}")
+    if rows.min() < 0 or rows.max() >= nodes:
+        raise ValueError(f"{name} must hold row numbers from 0 to {nodes - 1}, not {rows.min()} to {rows.max()}")
+    return rows

@@ -15,7 +15,7 @@ import magnet_ref as mr
 from magnet_ref import crosscheck, specification
 from magnet_ref.crosscheck import cases, differences, tasks
 from magnet_ref.crosscheck.strategies import charges, graphs
-from magnet_ref.graphs.matrices import CONVS
+from magnet_ref.graphs.operators import CONVS
 
 
 def laplacian(

@@ -18,7 +18,7 @@ import scipy.sparse as sp
 
 import magnet_ref as mr
 from magnet_ref.backends import Backend, get_backend
-from magnet_ref.graphs.matrices import CONVS
+from magnet_ref.graphs.operators import CONVS
 
 A, Y = mr.dsbm(40, clusters=2, density=0.3)
 DENSE = np.random.default_rng(0).normal(size=(40, 3))

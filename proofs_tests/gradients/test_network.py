@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import magnet_ref as mr
 from magnet_ref import specification as spec
 from magnet_ref.crosscheck.strategies import charges, graphs
-from magnet_ref.graphs.matrices import CONVS
+from magnet_ref.graphs.operators import CONVS
 from magnet_ref.models import estimator
 
 seeds = st.integers(0, 2**32)

@@ -13,7 +13,8 @@ import magnet_ref as mr
 from magnet_ref import specification
 from magnet_ref.crosscheck import theorems
 from magnet_ref.crosscheck.strategies import charges, graphs
-from magnet_ref.graphs.matrices import CONVS, FLOWS
+from magnet_ref.graphs.matrices import FLOWS
+from magnet_ref.graphs.operators import CONVS
 
 TIGHT = 1e-12
 options = st.fixed_dictionaries(

@@ -1,0 +1,113 @@
+"""Z = Σₖ Pₖ(M) X Wₖ and its gradients, in both orders of multiplication, with no Pₖ(M) ever formed.
+
+`specification.convolution` is the same in five lines, and `docs/gradients.md` derives it.
+"""
+
+from typing import NamedTuple
+
+from ..backends import Array, Backend
+from .blocks import Blocks, Reach
+from .inputs import Input, Slope
+from .parameters import Parameter
+from .steps import Backprop
+
+
+class Filter(NamedTuple):
+    """Polynomials P₀ … P_K of M: Chebyshev's, Pₖ = 2M Pₖ₋₁ − Pₖ₋₂, or the powers, Pₖ = M Pₖ₋₁.
+
+    A Chebyshev layer has weights for every Pₖ; a layer in GCN form, for the last alone.
+    """
+
+    ops: Backend
+    M: Blocks
+    M_adjoint: Blocks  # M itself, if that is Hermitian
+    order: int
+    chebyshev: bool
+
+    @property
+    def adjoint(self) -> "Filter":
+        """The same polynomials of Mᴴ. Their coefficients are real, so they are the Pₖᴴ."""
+        return self._replace(M=self.M_adjoint, M_adjoint=self.M)
+
+    @property
+    def degrees(self) -> range:
+        """The k that have weights."""
+        return range(0 if self.chebyshev else self.order, self.order + 1)
+
+    def factor(self, k: int) -> int:
+        """The factor of M in the recurrence for Pₖ."""
+        return 2 if self.chebyshev and k > 1 else 1
+
+    def expand(self, X: Array, rows: list[int]) -> list[Array]:
+        """[P₀X, …, P_K X], each on the leading rows[k] rows."""
+        terms = [X]
+        for k in range(1, self.order + 1):
+            last = terms[k - 1]
+            before_last = terms[k - 2] if self.chebyshev and k > 1 else None
+            terms.append(self.ops.propagate(self.M[rows[k], len(last)], last, self.factor(k), minus=before_last))
+        return terms
+
+    def combine(self, Y: dict[int, Array], rows: list[int]) -> dict[int, Array]:
+        """The partial sums bₖ = Yₖ + factorₖ₊₁ M bₖ₊₁ − bₖ₊₂ of Clenshaw's recurrence, which ends in b₀ = Σₖ Pₖ Yₖ.
+
+        Each has rows[k] rows. In GCN form there is no bₖ₊₂.
+        """
+        sums = {self.order: Y[self.order]}
+        for k in reversed(range(self.order)):
+            last = sums[k + 1]
+            before_last = sums.get(k + 2) if self.chebyshev else None
+            block = self.M[rows[k], len(last)]
+            sums[k] = self.ops.propagate(block, last, self.factor(k + 1), plus=Y.get(k), minus=before_last)
+        return sums
+
+
+def project_then_propagate(
+    P: Filter, X: Input, W: Parameter, reach: Reach, needs_dX: bool = True, slope: Slope | None = None
+) -> tuple[Array, Backprop]:
+    """Z = Σₖ Pₖ (X Wₖ): the cheaper order when W narrows, and the one that keeps a sparse X sparse.
+
+    Unless it `needs_dX`, `backprop` only writes the gradient of W, and hands G back.
+    """
+    ops = P.ops
+    projected = {k: X.times(ops, Wk, reach.forward[k]) for k, Wk in zip(P.degrees, W.value, strict=True)}
+    partial_sums = P.combine(projected, reach.forward)
+    Z = partial_sums[0]
+    if slope is None:
+        partial_sums = {}  # only a learned q needs them again, so do not keep them alive
+
+    def backprop(G: Array) -> Array:
+        U = P.adjoint.expand(G, reach.backward)  # Uₖ = Pₖᴴ G
+        dX = None
+        for k, Wk, dWk in zip(P.degrees, W.value, W.grad, strict=True):
+            X.adjoint_times(ops, U[k], dWk)  # dWₖ = Re(Xᴴ Uₖ)
+            if needs_dX:
+                dX = ops.matmul(U[k], Wk.T, plus=dX)  # dX = Σₖ Uₖ Wₖᵀ
+        if slope is not None:  # dt = Σₖ factorₖ₊₁ ⟨Uₖ, (dM/dt) bₖ₊₁⟩
+            for k in range(P.order):
+                later = partial_sums[k + 1]
+                moved = ops.propagate(slope.dM[len(U[k]), len(later)], later, P.factor(k + 1))
+                slope.dt[...] += (U[k] * moved).sum()
+        return G if dX is None else dX
+
+    return Z, backprop
+
+
+def propagate_then_project(
+    P: Filter, expanded: list[Array], W: Parameter, reach: Reach, needs_dX: bool = True
+) -> tuple[Array, Backprop]:
+    """Z = Σₖ (Pₖ X) Wₖ, given `P.expand(X)`: the same layer, cheaper when W widens or those are already known."""
+    ops = P.ops
+    Z = None
+    for k, Wk in zip(P.degrees, W.value, strict=True):
+        Z = ops.matmul(expanded[k][: reach.forward[0]], Wk, plus=Z)
+    assert Z is not None
+
+    def backprop(G: Array) -> Array:
+        for k, dWk in zip(P.degrees, W.grad, strict=True):
+            Input(expanded[k]).adjoint_times(ops, G, dWk)  # dWₖ = Re((Pₖ X)ᴴ G)
+        if not needs_dX:
+            return G
+        projected = {k: ops.matmul(G, Wk.T) for k, Wk in zip(P.degrees, W.value, strict=True)}
+        return P.adjoint.combine(projected, reach.backward[::-1])[0]  # dX = Σₖ Pₖᴴ (G Wₖᵀ)
+
+    return Z, backprop

@@ -1,0 +1,120 @@
+"""From the last layer's rows to an output for each node or pair that is asked about."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+from ..backends import Array, Backend
+from . import steps
+from .parameters import Parameter, Shapes
+from .steps import Backprop, Dropout
+
+Places = slice | Array  # a run of nodes, or pairs of nodes [m, 2] in int32
+
+
+@dataclass(eq=False)
+class Head(ABC):
+    """Reads a row for each node or pair, then unwinds it to [Re, Im] and applies dropout and a linear map.
+
+    It works on a backend's planar arrays, and may be `recordable` as a `Layer` may. For complex NumPy, see `PlainHead`.
+
+    Parameters
+    ----------
+    outputs : int
+        The number of classes, or of values to predict.
+    """
+
+    outputs: int
+
+    @abstractmethod
+    def read(self, ops: Backend, Z: Array, places: Places) -> tuple[Array, Backprop]:
+        """A row [m, planes, columns] for each of `places`, and the way back to Z."""
+
+    def columns(self, width: int) -> int:
+        """How many columns `read` gives for rows of this width."""
+        return width
+
+    def shapes(self, planes: int, width: int) -> Shapes:
+        return {"weight": (planes * self.columns(width), self.outputs), "bias": (self.outputs,)}
+
+    def forward(
+        self, ops: Backend, Z: Array, places: Places, parameters: dict[str, Parameter], drop: Dropout | None
+    ) -> tuple[Array, Backprop]:
+        """The outputs [m, 1, outputs], and the way back to Z."""
+        rows, back_read = self.read(ops, Z, places)
+        rows, back_unwind = steps.unwind(rows)
+        rows, back_dropout = steps.dropout(ops, rows, drop)
+        outputs, back_linear = steps.linear(ops, rows, parameters["weight"], parameters["bias"])
+        return outputs, steps.chain([back_read, back_unwind, back_dropout, back_linear])
+
+
+class NodeHead(Head):
+    """Reads each node's own row, z_u.
+
+    Parameters
+    ----------
+    outputs : int
+        The number of classes, or of values to predict.
+
+    Examples
+    --------
+    >>> NodeHead(3).shapes(planes=2, width=16)
+    {'weight': (32, 3), 'bias': (3,)}
+    """
+
+    recordable = True
+
+    def read(self, ops: Backend, Z: Array, places: Places) -> tuple[Array, Backprop]:
+        # The training nodes come first, so their gradient is that of Z's leading rows as it stands.
+        return Z[places], lambda G: G
+
+
+class SideBySideHead(Head):
+    """The paper's link head: reads z_u beside z_v for each pair (u, v).
+
+    Parameters
+    ----------
+    outputs : int
+        The number of classes, or of values to predict.
+
+    Examples
+    --------
+    >>> SideBySideHead(2).shapes(planes=2, width=16)
+    {'weight': (64, 2), 'bias': (2,)}
+    """
+
+    recordable = True
+
+    def columns(self, width: int) -> int:
+        return 2 * width
+
+    def read(self, ops: Backend, Z: Array, places: Places) -> tuple[Array, Backprop]:
+        assert not isinstance(places, slice), "a link head reads pairs"
+        return ops.pair(Z, places, product=False), lambda G: ops.pair_grad(Z, places, False, G)
+
+
+class HermitianHead(Head):
+    """Reads z_u ⊙ conj(z_v) for each pair (u, v), whose real part is symmetric and imaginary part antisymmetric.
+
+    So that real layers can tell u → v from v → u too, the two halves of their rows serve as Re and Im.
+
+    Parameters
+    ----------
+    outputs : int
+        The number of classes, or of values to predict.
+
+    Examples
+    --------
+    >>> HermitianHead(2).shapes(planes=2, width=16)
+    {'weight': (32, 2), 'bias': (2,)}
+    """
+
+    recordable = True
+
+    def read(self, ops: Backend, Z: Array, places: Places) -> tuple[Array, Backprop]:
+        assert not isinstance(places, slice), "a link head reads pairs"
+        halves = Z.reshape(len(Z), 2, -1)
+
+        def backprop(G: Array) -> Array:
+            return ops.pair_grad(halves, places, True, G).reshape(Z.shape)
+
+        return ops.pair(halves, places, product=True), backprop

@@ -1,0 +1,119 @@
+"""What a network runs on: the features X and the matrix M, on a backend."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ..backends import Array, Backend
+from ..graphs.matrices import Polar
+from ..graphs.operators import Operator
+from .blocks import Blocks, Reach
+from .parameters import Parameter
+
+
+class Input(NamedTuple):
+    """A layer's input X: dense columns [rows, planes, width], then sparse ones. Either may be missing."""
+
+    dense: Array | None
+    sparse: Blocks | None = None
+    transposed: Blocks | None = None  # of `sparse`
+
+    @property
+    def dense_width(self) -> int:
+        return 0 if self.dense is None else self.dense.shape[2]
+
+    def times(self, ops: Backend, W: Array, rows: int) -> Array:
+        """X W on the leading rows."""
+        split = self.dense_width  # W[:split] meets the dense columns, and W[split:] the sparse ones
+        if self.sparse is None:
+            assert self.dense is not None
+            return ops.matmul(self.dense[:rows], W)
+        from_sparse = ops.propagate(self.sparse[rows, len(W) - split], W[split:, None])
+        if self.dense is None:
+            return from_sparse
+        return ops.matmul(self.dense[:rows], W[:split], plus=from_sparse)
+
+    def adjoint_times(self, ops: Backend, U: Array, out: Array) -> None:
+        """out = Re(Xᴴ U)."""
+        split = self.dense_width
+        planes = 1 if self.dense is None else self.dense.shape[1]
+        if planes < U.shape[1]:  # a single plane x stands for x + ix, and then Re(Xᴴ U) = xᵀ(Re U + Im U)
+            U = ops.fold(U)
+        if self.transposed is not None:
+            ops.propagate(self.transposed[len(out) - split, len(U)], U, out=out[split:, None])
+        if self.dense is not None:
+            ops.outer(self.dense[: len(U)], U, out[:split])
+
+
+class Slope(NamedTuple):
+    """For a learned q: dM/dt, and the one-entry array to which each layer adds its share of ∂loss/∂t."""
+
+    dM: Blocks
+    dt: Array
+
+
+def charge(t: Array) -> float:
+    """A learned q is ¼ · sigmoid(4t), for the weight t named "charge". So it starts at ⅛ and stays in (0, ¼)."""
+    return (1 + math.tanh(2 * float(t[0]))) / 8
+
+
+class GraphInput:
+    """M, its adjoint, the features X, and how many rows of them matter. A `mutable` one may change in place.
+
+    `q` is a number, or "learn" for one that `turn` sets before every pass.
+    """
+
+    def __init__(
+        self,
+        ops: Backend,
+        operator: Operator,
+        polar: Polar,
+        q: float | str,
+        X: Input,
+        reach: Reach,
+        dtype: DTypeLike,
+        mutable: bool = False,
+    ) -> None:
+        self.ops = ops
+        self.X = X
+        self.reach = reach
+        self.learns_q = q == "learn"
+        self.slope: Slope | None = None
+        self.expanded: list[Array] | None = None  # the first layer's Pₖ X, if `Layer.prepare` has found it worthwhile
+
+        matrix = operator.at(polar, 0 if self.learns_q else float(q))
+        self.M = Blocks(ops, matrix, dtype, mutable or self.learns_q)
+        if operator.hermitian:
+            self.adjoint = self.M
+        elif self.M.mutable:
+            raise ValueError(
+                "a layer whose matrix is not Hermitian, such as conv='dir-out', can neither learn q nor hide links "
+                "as it trains; use another conv, or give q and training pairs of your own"
+            )
+        else:
+            self.adjoint = Blocks(ops, matrix.conj().T.tocsr(), dtype)
+
+        if self.M.mutable:
+            self.first_values = self.M.data.copy()
+            self.values = self.first_values  # with a learned q, these are M's at q = 0
+        if self.learns_q:
+            self.angle = ops.asarray(2 * np.pi * polar.flow, dtype)
+            self.dM = Blocks(ops, matrix, dtype, mutable=True)
+
+    def rescale(self, factors: Array) -> None:
+        """Make each stored entry of M its first value times a factor."""
+        self.values = self.first_values * factors
+        if not self.learns_q:
+            self.M.assign(self.values)
+
+    def turn(self, t: Parameter) -> None:
+        """Set M and `slope` for a learned q. M = values ⊙ exp(iq · angle), so dM/dt = i · angle ⊙ M · 4q (1 − 4q)."""
+        xp = self.ops.xp
+        q = charge(t.value)
+        turned = self.values * (xp.cos(q * self.angle) + 1j * xp.sin(q * self.angle))
+        self.M.assign(turned)
+        self.dM.assign(turned * self.angle * (4j * q * (1 - 4 * q)))
+        t.grad[...] = 0
+        self.slope = Slope(self.dM, t.grad)
