@@ -35,6 +35,13 @@ def choice(name: str, value: Any, options: Collection[str]) -> str:
     return value
 
 
+def flag(name: str, value: Any) -> bool:
+    """`value`, which must be True or False."""
+    if value not in (True, False):
+        raise ValueError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
 def integer(name: str, value: Any, low: int, high: float = math.inf) -> int:
     """`value` as an int in [low, high]."""
     if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:

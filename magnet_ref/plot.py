@@ -16,6 +16,7 @@ from .atomic import FilePath, atomic_write
 from .data.labels import as_labels, encode, labelled
 from .graphs import matrices
 from .graphs.spectral import spectrum
+from .models.estimator import fitted_architecture
 
 FORMATS = ("png", "svg", "pdf")
 PANEL = (5.0, 4.2)  # inches
@@ -139,7 +140,7 @@ def phases(
 
 def summary(model: Any, A: Any, y: Any = None, tested: tuple[Any, Any] | None = None) -> Figure:
     """`phases`, `charge` if q was searched, `training`, and the `confusion` of `tested`, (labels, predicted)."""
-    architecture = model._fitted()
+    architecture = fitted_architecture(model)
     A = architecture.weighed(matrices.graph(A, architecture.self_loops))
     panels = [lambda ax: phases(A, y, model.q_ or 0.25, ax, phase=architecture.phase)]
     if len({trial.q for trial in model.trials_}) > 1:
@@ -180,7 +181,7 @@ def figure(rows: int = 1, columns: int = 1) -> Figure:
 
 
 def trained(model: Any) -> Any:
-    model._fitted()
+    fitted_architecture(model)
     if not model.history_.val_loss:
         raise ValueError("this model's weights were imported, so it has no training to draw; call fit first")
     return model

@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import checks
-from .backends import Backend
+from .backends import Backend, to_host
 from .data.splits import TASKS
-from .graphs import matrices
+from .data.tables import Columns
 from .graphs.operators import propagation_matrix
-from .models import features
+from .models import given
+from .models.estimator import checked_seed, fitted_architecture, given_architecture, require_known_nodes
 from .models.features import Encoder
 from .models.links import LinkPredictor
 from .models.nodes import NodeClassifier
@@ -59,8 +60,8 @@ def load(
     settings |= {"activation": activation, "scaling": False, "edge_weights": "keep", "node_vectors": False}
     settings |= {"dtype": "float64" if weights["conv0.weight"].dtype == np.float64 else "float32"}
     model = LinkPredictor(task, head="linear", **settings) if links else NodeClassifier(**settings)
-    model._check()
-    model.architecture_ = model._architecture("linear" if links else "node")
+    checked_seed(model)
+    model.architecture_ = given_architecture(model, "linear" if links else "node")
     for name, like in model.architecture_.initial_weights(width, classes, np.random.default_rng(0)).items():
         checks.finite(f"state's {names[name]}", weights[name])
         if weights[name].shape != like.shape:
@@ -71,15 +72,18 @@ def load(
                 f"state has {classes} classes, which task={task!r} does not; pass the task it was trained on"
             )
         model.task_, weights = task, with_edge_class(weights, edge_class)
-    model.encoder_ = Encoder(np.zeros(width), np.ones(width), False, False, False, 0, np.empty((0, 2), int))
+    model.encoder_ = Encoder(np.zeros(width), np.ones(width))
+    model.columns_ = Columns(np.zeros(width))
     model.weights_, model.classes_, model.history_, model.trials_ = weights, np.arange(classes), History(), []
     return model
 
 
 def export(model: NodeClassifier | LinkPredictor, A: Any, X: Any = None, *, edge_class: int = 0) -> Export:
     """The fitted `model` and its inputs in PyGSD's terms, or an error if PyGSD would compute something else on A."""
-    architecture = model._fitted()
-    links, A = architecture.head != "node", architecture.weighed(matrices.graph(A, architecture.self_loops))
+    architecture = fitted_architecture(model)
+    links = architecture.head != "node"
+    data = given.for_model(model, A, X)
+    A = architecture.weighed(to_host(data.A))
     theirs = propagation_matrix(A, q=architecture.q, **CONVENTIONS)
     if architecture.conv != "magnet" or architecture.head == "hermitian" or architecture.order == 0:
         raise ValueError(
@@ -89,9 +93,8 @@ def export(model: NodeClassifier | LinkPredictor, A: Any, X: Any = None, *, edge
         raise ValueError(
             "PyGSD reads this graph's self-loops or weights differently; fit with self_loops='drop', phase='weight'"
         )
-    X = features.checked(X, A.shape[0])
-    model.encoder_.check(A, X)
-    dense, sparse, _ = model.encoder_.encode(Backend(), A, X, architecture.dtype)
+    require_known_nodes(model.encoder_, data)
+    dense, sparse, _ = model.encoder_.encode(Backend(), A, data.X, architecture.dtype, fitted_rows=data.fitted_rows)
     scaled = np.hstack(([] if dense is None else [dense[:, 0]]) + ([sparse[sparse.shape].toarray()] if sparse else []))
     weights = with_edge_class(model.weights_, edge_class) if links else dict(model.weights_)
     weights["head.weight"] = weights["head.weight"].T if links else weights["head.weight"].T[:, :, None]

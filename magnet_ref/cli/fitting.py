@@ -13,6 +13,7 @@ from ..files import Joined
 from ..graphs import matrices
 from ..graphs.matrices import FLOWS
 from ..graphs.operators import CONVS
+from ..models.estimator import checked_seed
 from ..models.tuning import default_space, tune
 from .common import Args, Findings, add_plot, whole
 
@@ -72,7 +73,7 @@ def configured(estimator: type, args: Args, **more: Any) -> Any:
     if args.edges_unweighted:  # so that `predict` ignores weights too
         settings["edge_weights"] = "ignore"
     model = estimator(rng=args.seed, **{name: value for name, value in settings.items() if value is not None})
-    model._check()
+    checked_seed(model)
     get_backend(model.backend)
     return model
 

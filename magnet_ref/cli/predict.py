@@ -6,8 +6,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..files import Features, Joined, shown
+from ..models import given
+from ..models.estimator import require_known_nodes
 from ..models.links import LinkPredictor
-from ..models.saving import load
+from ..models.loading import load
 from . import common, fitting, links, nodes
 from .common import Args, Findings
 
@@ -48,8 +50,8 @@ def run(args: Args, report: Findings) -> None:
 
 def fitted_features(args: Args, report: Findings, model: Any, features: Features | None) -> Features | None:
     """The columns that the model was fitted on, in its order."""
-    names, width = getattr(model, "feature_names_", None), len(model.encoder_.scale)
-    if model.encoder_.from_degrees:
+    names, width = getattr(model, "feature_names_", None), model.columns_ and model.columns_.count
+    if model.columns_ is None:
         if args.features is not None:
             raise ValueError(f"{args.model} was fitted without features. Leave --features out.")
         return None
@@ -70,7 +72,7 @@ def fitted_features(args: Args, report: Findings, model: Any, features: Features
 def fitted_nodes(args: Args, report: Findings, model: Any, data: Joined) -> Joined:
     """The data on the nodes that the model has vectors for, in its order. Those that the graph lacks are isolated."""
     cause, remedy = f"{args.model} learned a vector for each of its nodes", "fit again with --no-node-vectors"
-    if not hasattr(model, "node_ids_"):
+    if model.node_ids_ is None:
         raise ValueError(f"{cause}, but does not hold their ids. Set model.node_ids_ before saving, or {remedy}.")
     ids = np.array(model.node_ids_, object)
     place = common.positions(ids, data.nodes)
@@ -87,7 +89,7 @@ def fitted_nodes(args: Args, report: Findings, model: Any, data: Joined) -> Join
     A = sp.csr_array((edges.data, (place[edges.row], place[edges.col])), shape=(len(ids), len(ids)))
     data = data._replace(adjacency=A, nodes=ids, X=None if data.X is None else data.X[place.argsort()])
     try:
-        model.encoder_.check(A, data.X)
+        require_known_nodes(model.encoder_, given.for_model(model, A, data.X))
     except ValueError as error:
         raise ValueError(f"{cause}, and {args.edges} lacks most of their edges. For other graphs, {remedy}.") from error
     return data

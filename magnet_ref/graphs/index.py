@@ -134,7 +134,7 @@ class NodeIndex:
 
     def rows_of_table(self, name: str, table: Any) -> np.ndarray | None:
         """The row of each entry of a dict, a Series or a DataFrame. None means that it goes by position."""
-        if isinstance(table, Mapping):
+        if isinstance(table, Mapping) and not checks.is_sparse(table):  # a DOK matrix is a dict too
             return self.distinct_rows(name, table.keys())
         if not is_labelled_table(table):
             return None

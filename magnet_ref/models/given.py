@@ -13,9 +13,8 @@ from ..data.tables import Columns
 from ..graphs import intake, matrices
 from ..graphs.index import NodeIndex, as_ids
 from .architecture import Architecture
+from .features import Features
 from .identity import Fingerprint
-
-Features = Any  # [nodes, features]: a dense array or a canonical CSR, on the host or a GPU; or None
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +29,7 @@ class ForFit:
     y: np.ndarray  # empty for links, as is `train`
     train: np.ndarray
     val: np.ndarray | None  # None if it was not given
+    reading: dict[str, Any] | None  # how the files were read, if A comes from files
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +50,7 @@ class Fitted(Protocol):
     feature_names_: list[str] | None
     fingerprint_: Fingerprint | None
     node_ids_: Any
+    reading_: dict[str, Any] | None
 
 
 UNLABELLED: Any = object()  # the `y` of a task that has no labels for nodes
@@ -80,7 +81,7 @@ def for_fit(
     else:
         X = checked_features(X, nodes.count)
         columns = Columns(tables.means(X).reshape(-1))
-    return ForFit(adjacency, nodes, X, columns, names, by_row, train, val)
+    return ForFit(adjacency, nodes, X, columns, names, by_row, train, val, getattr(A, "recipes", None))
 
 
 def remember(model: Fitted, data: ForFit, knows_nodes: bool) -> None:
@@ -88,6 +89,7 @@ def remember(model: Fitted, data: ForFit, knows_nodes: bool) -> None:
     model.columns_ = data.columns
     model.feature_names_ = data.feature_names
     model.node_ids_ = data.nodes.ids.copy() if knows_nodes and data.nodes.ids is not None else None
+    model.reading_ = data.reading
     model.fingerprint_ = Fingerprint.of(data.A) if knows_nodes else None
 
 

@@ -10,24 +10,24 @@ from .. import checks, memory, metrics
 from ..backends import Backend, get_backend
 from ..data.pairs import checked_examples, checked_pairs, checked_sources, hold_out, without
 from ..data.splits import TASKS, LabelledPairs
-from ..graphs import matrices
 from ..graphs.matrices import Polar
 from ..nn.inputs import Input
 from ..nn.losses import CrossEntropy, Examples
 from ..nn.network import Network
 from ..nn.objectives import Objective, Supervised
-from . import features
+from . import given
 from .architecture import Architecture
 from .estimator import Estimator, softmax
 from .features import Encoder
 from .ranking import best_targets
 from .sampling import Links, Sampler, Thinner
+from .saving import State, require
 
 PRIOR, MOST_DECAY = 0.5, 1e-3  # weight_decay="auto" is PRIOR / edges
 BATCH = 2**16  # pairs scored at a time
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class LinkPredictor(Estimator):
     """MagNet, or one of the models it generalises, trained to say which edges exist and which way they point.
 
@@ -56,8 +56,9 @@ class LinkPredictor(Estimator):
         them. Without `val`, a fifth of `train` validates, or else a tenth of A's links. Links in `val` are taken
         out of A for the fit.
         """
-        seed, A = self._check(), matrices.graph(A, self.self_loops)
-        names, X, rng = features.names(X), features.checked(X, A.shape[0]), np.random.default_rng([seed, 0])
+        seed = self._check()
+        data = given.for_fit(A, X, self.self_loops)
+        A, X, rng = data.A, data.X, np.random.default_rng([seed, 0])
         train, val = hold_out(A, self.task, train, val, rng)
         A = without(A, val.pairs)
         products = 4 * int(self.hidden) * (A.nnz if train is None else len(train.pairs))  # [Re, Im], twice
@@ -66,8 +67,17 @@ class LinkPredictor(Estimator):
         # The loss is a mean over edges, so a fixed decay would hold the node vectors of a large graph at zero.
         decay = min(PRIOR / max(A.nnz, 1), MOST_DECAY)
         self._search(A, X, task, np.arange(len(TASKS[self.task])), self.head, decay, seed)
-        self.task_, self.feature_names_ = self.task, names
+        self.task_ = self.task
+        given.remember(self, data, knows_nodes=self.architecture_.node_vectors)
         return self
+
+    def _state(self) -> State:
+        return {"task": self.task_}
+
+    def _restore(self, state: State) -> None:
+        self.task_ = checks.choice("task", state["task"], TASKS)
+        checks.choice("head", self.architecture_.head, ["hermitian", "linear"])
+        require(self.classes_.tolist() == list(range(len(TASKS[self.task_]))), "the classes do not fit the task")
 
     def predict_proba(self, A: Any, X: Any, pairs: Any) -> np.ndarray:
         """The probability of each class for each of `pairs` [m, 2], given the graph A. Column 1 is P(u → v)."""

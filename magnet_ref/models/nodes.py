@@ -10,7 +10,6 @@ import scipy.sparse as sp
 from .. import checks, metrics
 from ..backends import Backend, get_backend
 from ..data import labels
-from ..graphs import matrices
 from ..graphs.matrices import Polar
 from ..graphs.operators import Operator
 from ..nn.blocks import by_reach
@@ -19,15 +18,15 @@ from ..nn.layers import Layer
 from ..nn.losses import CrossEntropy, Examples
 from ..nn.network import Network
 from ..nn.objectives import Objective, Supervised
-from . import features
+from . import given
 from .architecture import Architecture
-from .estimator import Estimator, softmax
+from .estimator import Estimator, given_architecture, softmax
 from .features import Encoder
 
 PRIOR, MOST_DECAY = 0.25, 3e-3  # weight_decay="auto" is PRIOR / training nodes, as a fixed prior on the weights gives
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class NodeClassifier(Estimator):
     """MagNet, or one of the models it generalises, trained to label the nodes of a directed graph.
 
@@ -46,26 +45,29 @@ class NodeClassifier(Estimator):
     monitor: str = field(default="loss", kw_only=True)
     class_weight: str | Mapping[Any, float] | None = field(default=None, kw_only=True)
 
-    def fit(self, A: Any, X: Any, y: Any, train: Any = None, val: Any = None) -> Self:
+    def fit(self, A: Any, X: Any = None, y: Any = None, train: Any = None, val: Any = None) -> Self:
         """Train on the nodes `train`, keeping the weights and the "auto" settings that do best on `val`.
 
         Both are indices or masks. `train` defaults to every labelled node outside `val`, and `val` to a fifth of
         each class of `train`. If that leaves nothing to validate on, the training nodes serve.
         """
-        seed, A = self._check(), matrices.graph(A, self.self_loops, stay=True)
-        names, X, y = features.names(X), features.checked(X, A.shape[0]), labels.as_labels(y, A.shape[0])
-        train, val = labels.split(y, train, val, np.random.default_rng([seed, 0]))
+        seed = self._check()
+        data = given.for_fit(A, X, self.self_loops, stay=True, y=y, train=train, val=val)
+        A, X, y = data.A, data.X, data.y
+        train, val = labels.split(y, data.train, data.val, np.random.default_rng([seed, 0]))
         classes, codes = labels.encode(y[np.r_[train, val]]) if len(train) else (y[:0], train)
         if len(np.unique(codes[: len(train)])) < 2:
             raise ValueError(
                 "y has fewer than two classes among the training nodes; label nodes of another class "
                 "(-1, None and NaN mean unlabelled)"
             )
-        task = NodeTask(get_backend(self.backend), self, A, train, val, classes, codes, self._architecture("node").hops)
+        task = NodeTask(
+            get_backend(self.backend), self, A, train, val, classes, codes, given_architecture(self, "node").hops
+        )
         # Without X there are node vectors, which few labels reach, and which any decay would erase.
         decay = 0.0 if X is None else min(PRIOR / len(train), MOST_DECAY)
         self._search(A, X, task, classes, "node", decay, seed)
-        self.feature_names_ = names
+        given.remember(self, data, knows_nodes=self.architecture_.node_vectors)
         return self
 
     def _check(self) -> int:

@@ -1,85 +1,59 @@
-"""A fitted model as one `.npz` file: a JSON header and plain arrays, all stored by name. See `docs/saving.md`."""
+"""The file of a fitted model, and the parts that every model has. `docs/saving.md` describes the format.
 
-import copy
-import datetime
+A model's *state* is a nested dict of plain values and arrays. Nothing here knows an estimator.
+"""
+
 import json
 import os
-import zipfile
-from collections.abc import Callable, Mapping
-from dataclasses import asdict, fields, replace
-from decimal import Decimal
-from fractions import Fraction
-from typing import Any, BinaryIO
-from uuid import UUID
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any, TypeVar
 
 import numpy as np
 
 from .. import checks, memory
 from ..atomic import FilePath, atomic_write
-from ..backends import Backend
-from ..data.splits import TASKS
-from ..nn.training import History
-from .architecture import Architecture
-from .estimator import Estimator
-from .features import Encoder
-from .links import LinkPredictor
-from .nodes import NodeClassifier
-from .selection import Trial
+from ..data.tables import Columns
+from ..graphs.index import as_ids
+from ..graphs.matrices import FLOWS
+from ..graphs.operators import CONVS
+from ..nn.parameters import Weights
+from . import archive
+from .architecture import HEADS, Architecture
+from .features import DEGREES, Encoder
+from .given import Fitted
+from .identity import Fingerprint
+from .settings import check_sizes
 
-FORMAT = 1
-HEADER = "magnet_ref"  # the member that holds the JSON, and marks the file as ours
-KINDS = {"NodeClassifier": NodeClassifier, "LinkPredictor": LinkPredictor}
-NAMES = ("node_ids", "feature_names")  # optional lists of text, as attributes that end in `_`
+FORMAT = 2
 
-# What JSON lacks is {tag: content}. For each tag: the type, the way to its content, and the way back.
-TAGS: dict[str, tuple[Any, Callable[[Any], Any], Callable[[Any], Any]]] = {
-    "tuple": (tuple, lambda x: list(map(to_json, x)), lambda x: tuple(map(from_json, x))),
-    "frozenset": (frozenset, lambda x: list(map(to_json, x)), lambda x: frozenset(map(from_json, x))),
-    "dict": (Mapping, lambda x: list(map(to_json, x.items())), lambda x: dict(map(from_json, x))),
-    "bytes": (bytes, bytes.hex, bytes.fromhex),
-    "datetime": (datetime.datetime, datetime.datetime.isoformat, datetime.datetime.fromisoformat),
-    "date": (datetime.date, datetime.date.isoformat, datetime.date.fromisoformat),
-    "time": (datetime.time, datetime.time.isoformat, datetime.time.fromisoformat),
-    "timedelta": (datetime.timedelta, lambda x: [x.days, x.seconds, x.microseconds], lambda x: datetime.timedelta(*x)),
-    "datetime64": (np.datetime64, str, np.datetime64),
-    "decimal": (Decimal, str, Decimal),
-    "fraction": (Fraction, Fraction.as_integer_ratio, lambda x: Fraction(*x)),
-    "uuid": (UUID, str, UUID),
-}
+State = dict[str, Any]
+Model = TypeVar("Model")
 
 
-def save(model: Estimator, path: FilePath) -> None:
-    """Write a fitted model to exactly `path`, atomically. What `load` would refuse is refused here."""
+def write(path: FilePath, state: State, restore: Callable[[State], object]) -> None:
+    """Write `state` to exactly `path`, atomically. What `restore` would refuse on loading is refused here."""
+    arrays: archive.Arrays = {}
     try:
-        header, arrays = dismantle(model)
-        text = json.dumps(header)
-        assemble(json.loads(text), arrays)
+        header = json.dumps(archive.to_json({"format": FORMAT} | state, arrays))
+        restore(archive.from_json(json.loads(header), arrays))
     except ValueError as error:
         raise ValueError(f"cannot save {path}: {error}") from error
     with atomic_write(path) as file:
-        np.savez(file, **arrays, **{HEADER: np.frombuffer(text.encode(), np.uint8)})  # type: ignore[arg-type]
+        archive.write(file, header, arrays)
 
 
-def load(path: FilePath) -> Any:
-    """The `NodeClassifier` or `LinkPredictor` that `model.save(path)` wrote. Nothing is unpickled.
-
-    A model that was fitted on a GPU gets `backend="auto"`. A damaged, foreign or newer file raises ValueError.
-
-    >>> import tempfile
-    >>> from magnet_ref import dsbm
-    >>> A, y = dsbm(50)
-    >>> model = NodeClassifier("magnet", q=0.25, epochs=5, backend="numpy").fit(A, None, y)
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     model.save(f"{folder}/model.npz")
-    ...     np.array_equal(load(f"{folder}/model.npz").predict_proba(A), model.predict_proba(A))
-    True
-    """
+def read(path: FilePath, restore: Callable[[State], Model]) -> Model:
+    """What `restore` makes of the state in a file of any format so far. Any other file raises ValueError."""
     with open(path, "rb") as file:
         memory.require(os.fstat(file.fileno()).st_size, f"loading {path}", "check that it is a model")
         try:
-            header, arrays = unpack(file)
-            if (version := checks.integer("format", header["format"], 1)) <= FORMAT:
-                return assemble(header, arrays)
+            header, arrays = archive.read(file)
+            version = checks.integer("format", header["format"], 1)
+            if version == 1:
+                return restore(from_format_1(header, arrays))
+            if version == FORMAT:
+                return restore(archive.from_json(header, arrays))
         except Exception as error:  # a damaged archive can raise nearly anything
             cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
             raise ValueError(
@@ -88,141 +62,132 @@ def load(path: FilePath) -> Any:
     raise ValueError(f"{path} has format {version}, and this magnet-ref reads up to {FORMAT}; upgrade magnet-ref")
 
 
-def unpack(file: BinaryIO) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    """The header and the arrays. They are stored uncompressed, so the file's size bounds the memory."""
-    if not zipfile.is_zipfile(file):
-        raise ValueError("it is cut short, or is not an .npz file")
-    archive: Any
-    with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-        if HEADER not in archive.files:
-            raise ValueError("it is an archive of something else")
-        if sum(member.file_size for member in archive.zip.infolist()) > os.fstat(file.fileno()).st_size:
-            raise ValueError("it unpacks to more than its own size")
-        arrays = {name: archive[name] for name in archive.files}
-    return json.loads(arrays.pop(HEADER).tobytes()), arrays
+def require(holds: object, problem: str) -> None:
+    """Refuse a state whose parts do not fit each other. The kernels trust their shapes, and check no bounds."""
+    if not holds:
+        raise ValueError(problem)
 
 
-def dismantle(model: Any) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    """The header and the arrays of a fitted model."""
-    architecture, encoder = model._fitted(), asdict(model.encoder_)
-    kind = next(name for name, cls in KINDS.items() if isinstance(model, cls))
-    settings = {field.name: getattr(model, field.name) for field in fields(KINDS[kind])}
-    settings |= {"backend": backend_name(model.backend), "dtype": np.dtype(model.dtype).name}
-    if isinstance(model.rng, np.random.Generator):
-        settings["rng"] = copy.deepcopy(model.rng).integers(2**63)
-    arrays = {f"weights/{name}": array for name, array in model.weights_.items()}
-    arrays |= {f"encoder/{name}": encoder.pop(name) for name in list(encoder) if isinstance(encoder[name], np.ndarray)}
-
-    def record(values: dict[str, Any]) -> dict[str, Any]:
-        return {name: to_json(value) for name, value in values.items()}
-
-    header = {
-        "format": FORMAT,
-        "kind": kind,
-        "settings": record(settings),
-        "architecture": record(architecture._asdict()),
-        "encoder": record(encoder),
-        "history": asdict(model.history_),
-        "trials": [record(trial._asdict()) for trial in model.trials_],
-    }
-    if model.classes_.dtype.hasobject:
-        header["classes"] = [to_json(label) for label in model.classes_]
-    else:
-        arrays["classes"] = model.classes_
-    if kind == "LinkPredictor":
-        header["task"] = model.task_
-    for name in NAMES:
-        if (values := getattr(model, f"{name}_", None)) is not None:
-            header[name] = list(map(str, values))
-    return header, arrays
+def require_finite(name: str, array: np.ndarray) -> None:
+    """Refuse an array that is not all finite floats."""
+    require(array.dtype.kind == "f" and np.isfinite(array).all(), f"{name} is not all finite, real numbers")
 
 
-def assemble(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Estimator:
-    """The model that `dismantle` took apart, checked."""
-
-    def record(values: dict[str, Any]) -> dict[str, Any]:
-        return {name: from_json(value) for name, value in values.items()}
-
-    def folder(prefix: str) -> dict[str, Any]:
-        return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
-
-    model: Any = KINDS[checks.choice("kind", header["kind"], KINDS)]().set_params(**record(header["settings"]))
-    model.architecture_ = Architecture(**record(header["architecture"]))
-    model.encoder_ = Encoder(**record(header["encoder"]), **folder("encoder/"))
-    model.weights_ = folder("weights/")
-    model.history_ = History(**header["history"])
-    model.trials_ = [Trial(**record(trial)) for trial in header["trials"]]
-    model.classes_ = (
-        np.fromiter(map(from_json, header["classes"]), object) if "classes" in header else arrays["classes"]
-    )
-    if isinstance(model, LinkPredictor):
-        model.task_ = checks.choice("task", header["task"], TASKS)
-    model.feature_names_ = None
-    for name in header.keys() & NAMES:
-        setattr(model, f"{name}_", header[name])
-    check(model)
-    return model
+def pack_network(architecture: Architecture, encoder: Encoder, weights: Weights) -> State:
+    """The state of one trained network."""
+    require(isinstance(architecture.conv, str), "a layer of your own cannot be stored without pickle; pickle the model")
+    return {"architecture": architecture._asdict(), "encoder": asdict(encoder), "weights": dict(weights)}
 
 
-def check(model: Any) -> None:
-    """Refuse parts that do not fit each other. The kernels trust their shapes, and check no bounds."""
-    architecture, encoder, classes, links = model.architecture_, model.encoder_, model.classes_, hasattr(model, "task_")
+def unpack_network(state: State, classes: int, nodes: int) -> tuple[Architecture, Encoder, Weights]:
+    """What `pack_network` was given, checked against the model's numbers of `classes` and of known `nodes`."""
+    architecture = Architecture(**state["architecture"])
+    encoder = Encoder(**state["encoder"])
+    weights = state["weights"]
 
-    def require(holds: Any, problem: str) -> None:
-        if not holds:
-            raise ValueError(problem)
-
-    decided, plain = architecture._asdict(), type(model)()
-    replace(plain, **{name: decided[name] for name in decided.keys() & plain.get_params().keys()})._check()
     require("auto" not in architecture and architecture.q != "learn", "the architecture is undecided")
+    checks.number("q", architecture.q)
+    check_sizes(architecture.order, architecture.layers, architecture.hidden)
+    checks.choice("conv", architecture.conv, CONVS)
+    checks.choice("head", architecture.head, HEADS)
+    checks.choice("phase", architecture.phase, FLOWS)
     checks.choice("self_loops", architecture.self_loops, ["keep", "drop"])
-    checks.choice("head", architecture.head, ["hermitian", "linear"] if links else ["node"])
-    require(classes.ndim == 1 and len(set(classes)) == len(classes) > 1, "the classes are not two or more, distinct")
-    require(not links or classes.tolist() == list(range(len(TASKS[model.task_]))), "the classes do not fit the task")
+    checks.choice("edge_weights", architecture.edge_weights, ["keep", "ignore"])
+    checks.choice("dtype", architecture.dtype, ["float32", "float64"])
 
-    nodes, witnesses = checks.integer("node_vectors", encoder.node_vectors, 0), encoder.witnesses
     require(encoder.shift.shape == encoder.scale.shape == (len(encoder.scale),), "shift and scale differ in shape")
     require(encoder.scale.all(), "a feature's scale is 0")
-    require(bool(nodes) == architecture.node_vectors, "the encoder does not fit the architecture")
-    require(witnesses.dtype.kind == "i" and witnesses.shape[1:] == (2,), "the witnesses are not pairs of nodes")
-    require(((witnesses >= 0) & (witnesses < nodes)).all(), "a witness is not a node")
+    require(encoder.degree_columns in (0, DEGREES, 2 * DEGREES), "the degree signals are not 0, 4 or 8")
+    require(encoder.feature_columns >= bool(encoder.sparse), "the encoder lacks columns")
+    checks.integer("node_vectors", encoder.node_vectors, 0)
+    require(bool(encoder.node_vectors) == architecture.node_vectors, "the encoder does not fit the architecture")
 
-    shapes = architecture.shapes(encoder.width, len(classes))
-    require(shapes == {name: w.shape for name, w in model.weights_.items()}, "the weights do not fit the architecture")
-    for name, array in (model.weights_ | {"shift": encoder.shift, "scale": encoder.scale}).items():
-        require(array.dtype.kind == "f" and np.isfinite(array).all(), f"{name} is not all finite, real numbers")
-
-    for name, count in zip(NAMES, [nodes, len(encoder.scale)], strict=True):
-        if (values := getattr(model, f"{name}_", None)) is not None:
-            require(isinstance(values, list) and set(map(type, values)) == {str}, f"{name}_ is not a list of text")
-            require(len(set(values)) == len(values), f"{name}_ has repeats")
-            require(count in (0, len(values)), f"{name}_ has {len(values):,} entries, not {count:,}")
+    shapes = {name: array.shape for name, array in weights.items()}
+    require(shapes == architecture.shapes(encoder.width, classes), "the weights do not fit the architecture")
+    require(encoder.node_vectors in (0, nodes), "the node vectors do not fit the graph")
+    for name, array in (weights | {"shift": encoder.shift, "scale": encoder.scale}).items():
+        require_finite(name, array)
+    return architecture, encoder, weights
 
 
-def backend_name(backend: str | Backend) -> str:
-    """A CPU backend keeps its name, and with it its rounding. The next machine may have no other."""
-    if isinstance(backend, Backend) and backend.xp is np:
-        backend = {"Backend": "numpy", "NumbaBackend": "numba"}.get(type(backend).__name__, "auto")
-    return str(backend) if backend in ("numpy", "numba") else "auto"
+def pack_inputs(model: Fitted) -> State:
+    """The state of what `given.remember` set. A user may have set the ids and the names, to any sequence."""
+    ids = model.node_ids_
+    return {
+        "columns": model.columns_ and asdict(model.columns_),
+        "feature_names": None if model.feature_names_ is None else list(map(str, model.feature_names_)),
+        "fingerprint": model.fingerprint_ and asdict(model.fingerprint_),
+        "node_ids": ids if ids is None or isinstance(ids, list) else as_ids(ids),
+        "reading": model.reading_,
+    }
 
 
-def to_json(value: Any) -> Any:
-    """A label or a setting in a form that JSON keeps. A subclass comes back as its plain type, if that is equal."""
-    if isinstance(value, np.generic) and value.dtype.kind in "biufU":
-        value = value.item()
-    if value is None or isinstance(value, str | int | float):
-        return value
-    for tag, (cls, content, restore) in TAGS.items():
-        if isinstance(value, cls) and restore(result := content(value)) == value:
-            return {tag: result}
-    raise ValueError(
-        f"the label or setting {value!r} is a {type(value).__name__}, which cannot be stored without pickle; "
-        "use text, numbers, dates or tuples of them"
-    )
+def unpack_inputs(model: Fitted, state: State) -> None:
+    """Set what `pack_inputs` took, checked."""
+    columns = None if state["columns"] is None else Columns(**state["columns"])
+    if columns is not None:
+        require(columns.fills.ndim == 1, "the fills are not a vector")
+        require_finite("fills", columns.fills)
+        places = [*columns.flagged, *columns.categories]
+        require(len(set(places) & set(range(columns.count))) == len(places), "a flag or a category has no column")
+    fingerprint = None if state["fingerprint"] is None else Fingerprint(**state["fingerprint"])
+    if fingerprint is not None:
+        witnesses = fingerprint.witnesses
+        count = checks.integer("the number of nodes", fingerprint.count, 1)
+        require(witnesses.dtype.kind == "i" and witnesses.shape[1:] == (2,), "the witnesses are not pairs of nodes")
+        require(((witnesses >= 0) & (witnesses < count)).all(), "a witness is not a node")
+    require_names("feature_names_", state["feature_names"], columns and columns.count)
+    require_names("node_ids_", state["node_ids"], fingerprint and fingerprint.count)
+    require(isinstance(state["reading"], dict | None), "reading_ is not a dict")
+
+    model.columns_ = columns
+    model.feature_names_ = state["feature_names"]
+    model.fingerprint_ = fingerprint
+    model.node_ids_ = state["node_ids"]
+    model.reading_ = state["reading"]
 
 
-def from_json(value: Any) -> Any:
-    if not isinstance(value, dict):
-        return value
-    ((tag, content),) = value.items()
-    return TAGS[checks.choice("a tag", tag, TAGS)][2](content)
+def require_names(name: str, values: Any, count: int | None) -> None:
+    """Refuse names that repeat, or that are not `count`, if that is known."""
+    if values is not None:
+        require(isinstance(values, list | np.ndarray), f"{name} is not a list")
+        require(len(set(as_ids(values).tolist())) == len(values), f"{name} has repeats")
+        require(count in (None, len(values)), f"{name} has {len(values):,} entries, not {count or 0:,}")
+
+
+def from_format_1(header: State, arrays: archive.Arrays) -> State:
+    """The state in a file of format 1. Its arrays are found by name, its tags have no mark, and it has no tables."""
+
+    def marked(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {archive.MARK + tag: marked(content) for tag, content in value.items()}
+        return list(map(marked, value)) if isinstance(value, list) else value
+
+    def record(values: State) -> State:
+        return {name: archive.from_json(marked(value), {}) for name, value in values.items()}
+
+    architecture = record(header["architecture"])
+    encoder = record(header["encoder"]) | {name: arrays[f"encoder/{name}"] for name in ("shift", "scale")}
+    encoder["degree_columns"] = DEGREES if encoder.pop("from_degrees") else 0
+    fingerprint = {
+        "count": encoder["node_vectors"],
+        "witnesses": arrays["encoder/witnesses"],
+        "by_weight": architecture["edge_weights"] == "keep",
+    }
+    objects = header.get("classes")
+    return {
+        "kind": header["kind"],
+        "settings": record(header["settings"]),
+        "architecture": architecture,
+        "encoder": encoder,
+        "weights": {name.removeprefix("weights/"): arrays[name] for name in arrays if name.startswith("weights/")},
+        "classes": arrays["classes"] if objects is None else archive.from_json(marked({"objects": objects}), {}),
+        "history": header["history"],
+        "trials": list(map(record, header["trials"])),
+        "columns": None if encoder["degree_columns"] else {"fills": encoder["shift"]},
+        "feature_names": header.get("feature_names"),
+        "fingerprint": fingerprint if encoder["node_vectors"] else None,
+        "node_ids": header.get("node_ids"),
+        "reading": None,
+        "own": {"task": header["task"]} if "task" in header else {},
+    }

@@ -13,11 +13,12 @@ from tqdm import tqdm
 
 from .. import checks
 from ..backends import get_backend
-from ..data import labels
+from ..data import labels, tables
 from ..graphs import matrices
 from ..nn.training import Diverged
-from . import features, links
-from .estimator import Estimator
+from . import links
+from .estimator import Estimator, checked_seed, given_architecture
+from .given import checked_features
 from .links import LinkPredictor
 from .nodes import NodeClassifier
 from .selection import automatic_options
@@ -94,8 +95,12 @@ def tune(
     """
     if not isinstance(model, NodeClassifier | LinkPredictor):
         raise TypeError(f"model must be a NodeClassifier() or a LinkPredictor(), not {model!r}")
-    seed, trials, checked = model._check(), checks.integer("trials", trials, 1), matrices.graph(A, model.self_loops)
-    names, X, rng = features.names(X), features.checked(X, checked.shape[0]), np.random.default_rng([seed, 3])
+    seed, trials, checked = (
+        checked_seed(model),
+        checks.integer("trials", trials, 1),
+        matrices.graph(A, model.self_loops),
+    )
+    names, X, rng = tables.names(X), checked_features(X, checked.shape[0]), np.random.default_rng([seed, 3])
     model = replace(model, rng=model.rng if isinstance(model.rng, Integral) else seed)
     space = checked_space(model, default_space(model, checked, X) if space is None else space)
     model, scoring = aimed(model, scoring)
@@ -141,7 +146,7 @@ def default_space(model: Estimator, A: Any, X: Any) -> dict[str, Sequence[Any]]:
     space = {name: values for name, values in automatic_options(A, X, head).items() if name not in SPACE} | SPACE
     for name in ("order", "layers", "hidden", "weight_decay"):
         space[name] = [getattr(default, name), *space[name]]
-    if model.conv != "auto" and not model._architecture(head).operator.magnetic:
+    if model.conv != "auto" and not given_architecture(model, head).operator.magnetic:
         del space["q"]
     elif head == "hermitian":  # at q = 0 it cannot tell an edge from its reverse
         space["q"] = [q for q in space["q"] if q]
@@ -156,7 +161,7 @@ def checked_space(model: Estimator, space: Any) -> dict[str, list[Any]]:
             raise ValueError(f"space[{name!r}] must be a list of one or more values to try, not {values!r}")
         result[name] = [value for i, value in enumerate(values) if value not in values[:i]]
         for value in values:
-            replace(model).set_params(**{name: value})._check()
+            checked_seed(replace(model).set_params(**{name: value}))
     return result
 
 

@@ -186,14 +186,15 @@ def test_node_vectors_tell_two_complete_graphs_apart_by_their_weights():
         model.predict(other)
 
 
-def test_a_dataframes_columns_may_not_move_after_fit(tmp_path):
+def test_a_dataframes_columns_are_found_by_name(tmp_path):
     frame = pandas().DataFrame(X, columns=list("abcde"))
     tuned = mr.tune(mr.NodeClassifier(**SETTINGS), A, frame, Y, trials=1).best_
     fit(X=frame).save(tmp_path / "model.npz")
     for model in (mr.load(tmp_path / "model.npz"), tuned, mr.LinkPredictor(**SETTINGS).fit(A, frame)):
         np.testing.assert_array_equal(model.embed(A, frame), model.embed(A, X))
-        with pytest.raises(ValueError, match="another order"):
-            model.embed(A, frame[list("edcba")])
+        np.testing.assert_array_equal(model.embed(A, frame[list("edcba")].assign(f="extra")), model.embed(A, X))
+        with pytest.raises(ValueError, match=r"lacks columns .* 'e'"):
+            model.embed(A, frame.rename(columns={"e": "f"}))
 
 
 def test_scoring_refuses_labels_of_another_kind():

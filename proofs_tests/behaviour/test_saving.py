@@ -178,7 +178,7 @@ def test_the_order_of_names_means_nothing(path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda h, a: h.update(format=2, kind="new"), "has format 2.*upgrade"),
+        (lambda h, a: h.update(format=3, kind="new"), "has format 3.*upgrade"),
         (lambda h, a: h.update(format="1"), "format must be an integer"),
         (lambda h, a: h.update(kind="Other"), "kind must be one of"),
         (lambda h, a: h.pop("history"), "lacks 'history'"),
@@ -188,7 +188,7 @@ def test_the_order_of_names_means_nothing(path):
         (lambda h, a: h["architecture"].update(conv="auto"), "undecided"),
         (lambda h, a: h["architecture"].update(head="node"), "head must be"),
         (lambda h, a: h["architecture"].update(hidden=2**16, layers=100), "weights do not fit"),
-        (lambda h, a: h["encoder"].update(node_vectors=10**12), "weights do not fit"),
+        (lambda h, a: h["encoder"].update(node_vectors=10**12), "30 entries, not 1,000,000,000,000"),
         (lambda h, a: h["node_ids"].pop(), "29 entries, not 30"),
         (lambda h, a: h.update(node_ids=["a"] * 30), "repeats"),
         (lambda h, a: a.pop("weights/head.bias"), "weights do not fit"),
