@@ -1,4 +1,11 @@
-"""The CuPy backend: `backend` plans each operation, `kernels` has what a thread does, and `replay` repeats a step."""
+"""The CuPy backend. Read its modules in this order:
+
+- `kernels`: what one thread does in each operation.
+- `backend`: which kernels an operation calls, on how many threads.
+- `launch`: one CUDA kernel from one or more such calls.
+- `schedule`: which calls of a recorded step may share a launch.
+- `replay`: those launches repeated as a CUDA graph.
+"""
 
 from .backend import CupyBackend
 

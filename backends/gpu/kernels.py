@@ -1,14 +1,20 @@
 """What one GPU thread does in each operation of `plain.Backend`. `cupyx.jit` turns these functions into CUDA C++.
 
-A launch has a thread for each (row, column) of its result, and neighbouring threads take neighbouring columns, so
-their reads coalesce. Threads share nothing: there are no barriers and no atomics, and a long sum takes several
-launches. So results never depend on the order in which threads run.
+A kernel is called once for each (row, column) of its result. Neighbouring threads take neighbouring columns, so their
+reads coalesce. Threads share nothing: there are no barriers and no atomics, and a long sum takes several calls. So
+results never depend on the order in which threads run.
 
-`zero` is a 0 of the arrays' dtype. An array's `ndim` is known when a kernel compiles, so testing it costs nothing.
+The annotation of each array says how it is used, which tells `schedule` what may run together. A thread's *own*
+entries are those of its row and column, in every plane; where a row has a single thread, the whole row.
+
+A last parameter called `zero` gets a 0 of the first array's type. An array's `ndim` is known when a kernel compiles,
+so testing it costs nothing. `last` is the plane that holds Im: for a single plane, the one that also holds Re.
 """
 
+import math
 import warnings
-from typing import Any
+from enum import Enum, auto
+from typing import Annotated, TypeAlias
 
 import cupy
 from cupyx import jit
@@ -16,19 +22,25 @@ from cupyx import jit
 from .. import formulas
 from ..plain import Array
 
-with warnings.catch_warnings(action="ignore", category=FutureWarning):  # CuPy calls `jit` experimental
-    rawkernel, device_rawkernel = jit.rawkernel(), jit.rawkernel(device=True)
 
-passes, random_bits, adam_step = map(device_rawkernel, (formulas.passes, formulas.random_bits, formulas.adam))
+class Access(Enum):
+    READS_ANY = auto()
+    READS_OWN = auto()
+    WRITES_OWN = auto()
+
+
+In: TypeAlias = Annotated[Array, Access.READS_ANY]
+Own: TypeAlias = Annotated[Array, Access.READS_OWN]
+Out: TypeAlias = Annotated[Array, Access.WRITES_OWN]  # which the thread may read, too
+
+with warnings.catch_warnings(action="ignore", category=FutureWarning):  # CuPy calls `jit` experimental
+    device_rawkernel = jit.rawkernel(device=True)  # marks a function that kernels call
+
+passes = device_rawkernel(formulas.passes)
+random_bits = device_rawkernel(formulas.random_bits)
+adam_step = device_rawkernel(formulas.adam)
 
 AHEAD = 4  # entries that a thread of the sparse product takes at a time
-
-
-@device_rawkernel
-def position() -> Any:
-    """This thread's row and column. Those of the last blocks may lie outside the result."""
-    row = cupy.int64(jit.blockIdx.x) * jit.blockDim.y + jit.threadIdx.y
-    return row, cupy.int64(jit.blockIdx.y) * jit.blockDim.x + jit.threadIdx.x
 
 
 @device_rawkernel
@@ -40,199 +52,292 @@ def addend(A: Array, row: int, plane: int, column: int, zero: float) -> float:
         return A[row, min(plane, A.shape[1] - 1), column] if row < A.shape[0] else zero
 
 
+# The sparse product. Complex values are [entries, 2], and real ones [entries].
+
+
 @device_rawkernel
-def entries(values: Array, indices: Array, X: Array, start: int, stop: int, column: int, zero: float) -> Any:
-    """Re and Im of Σ values[e] X[indices[e], column] for start ≤ e < stop. Complex values are [entries, 2]."""
-    re, im, length = zero, zero, cupy.int32(stop - start)  # 32-bit counters take fewer instructions
+def sum_entries(
+    values: Array, indices: Array, X: Array, start: int, stop: int, column: int, zero: float
+) -> tuple[float, float]:
+    """Re and Im of Σ values[e] X[indices[e], column] for start ≤ e < stop."""
+    re = zero
+    im = zero
+    length = stop - start
     for done in range(0, length, AHEAD):
-        for ahead in jit.range(AHEAD, unroll=True):  # has no branch, so its loads can overlap
-            e, counts = cupy.int32(start) + min(done + ahead, length - 1), done + ahead < length
-            x = X[indices[e], 0, column]
+        # This loop has no branch, so its loads can overlap. Past the end it reads the last entry again, and adds 0.
+        for ahead in jit.range(AHEAD, unroll=True):
+            entry = start + min(done + ahead, length - 1)
+            counts = done + ahead < length
+            x = X[indices[entry], 0, column]
             if values.ndim == 1:
-                re += values[e] * x * counts
+                re += values[entry] * x * counts
             else:
-                y = X[indices[e], X.shape[1] - 1, column]
-                re += (values[e, 0] * x - values[e, 1] * y) * counts
-                im += (values[e, 0] * y + values[e, 1] * x) * counts
+                y = X[indices[entry], X.shape[1] - 1, column]
+                re += (values[entry, 0] * x - values[entry, 1] * y) * counts
+                im += (values[entry, 0] * y + values[entry, 1] * x) * counts
     return re, im
 
 
-@rawkernel
-def sum_pieces(sums: Array, values: Array, indices: Array, indptr: Array, X: Array, bits: int, zero: float) -> None:
-    """Cut the stored entries into pieces of 2ᵇⁱᵗˢ, and sum each piece that lies within one row of the matrix."""
-    piece, column = position()
-    if piece < sums.shape[0] and column < sums.shape[2]:
-        start, stop = piece << bits, (piece + 1) << bits
-        low, high = cupy.int64(0), indptr.shape[0] - 1
-        while high - low > 1:  # find the row of the first entry: indptr[low] ≤ start < indptr[high]
-            middle = (low + high) >> 1
-            if indptr[middle] <= start:
-                low = middle
-            else:
-                high = middle
-        if stop <= indptr[high]:
-            re, im = entries(values, indices, X, start, stop, column, zero)
-            sums[piece, 0, column] = re
-            if values.ndim == 2:
-                sums[piece, 1, column] = im
+@device_rawkernel
+def row_of(entry: int, indptr: Array) -> int:
+    """The row of a CSR matrix that holds a stored entry, by bisection."""
+    low = 0
+    high = cupy.int32(indptr.shape[0] - 1)
+    while high - low > 1:  # indptr[low] ≤ entry < indptr[high]
+        middle = low + ((high - low) >> 1)
+        if indptr[middle] <= entry:
+            low = middle
+        else:
+            high = middle
+    return low
 
 
-@rawkernel
+def sum_pieces(
+    piece: int, column: int, sums: Out, values: In, indices: In, indptr: In, X: In, bits: int, limit: int, zero: float
+) -> None:
+    """Cut the stored entries into pieces of 2ᵇⁱᵗˢ, and sum each that lies within a row of more than `limit` entries."""
+    start = cupy.int32(piece << bits)
+    stop = start + (1 << bits)
+    row = row_of(start, indptr)
+    if stop <= indptr[row + 1] and indptr[row + 1] - indptr[row] > limit:
+        re, im = sum_entries(values, indices, X, start, stop, column, zero)
+        sums[piece, 0, column] = re
+        if values.ndim == 2:
+            sums[piece, 1, column] = im
+
+
 def propagate(
-    out: Array,
-    sums: Array,
-    values: Array,
-    indices: Array,
-    indptr: Array,
-    X: Array,
-    plus: Array,
-    minus: Array,
+    row: int,
+    column: int,
+    out: Out,
+    sums: In,
+    values: In,
+    indices: In,
+    indptr: In,
+    X: In,
+    plus: Own,
+    minus: Own,
     scale: float,
     bits: int,
+    limit: int,
     zero: float,
 ) -> None:
-    """A row is some entries, then whole pieces that `sum_pieces` has summed, then some more entries."""
-    row, column = position()
-    if row < out.shape[0] and column < out.shape[2]:
-        start, stop = cupy.int64(indptr[row]), cupy.int64(indptr[row + 1])
-        first, last = (start + (1 << bits) - 1) >> bits, stop >> bits
-        re, im = entries(values, indices, X, start, first << bits if first < last else stop, column, zero)
-        if first < last:
-            for piece in range(first, last):
-                re += sums[piece, 0, column]
-                if values.ndim == 2:
-                    im += sums[piece, 1, column]
-            rest = entries(values, indices, X, last << bits, stop, column, zero)
-            re, im = re + rest[0], im + rest[1]
-        re = scale * re + addend(plus, row, 0, column, zero) - addend(minus, row, 0, column, zero)
-        if values.ndim == 2:
-            out[row, 1, column] = scale * im + addend(plus, row, 1, column, zero) - addend(minus, row, 1, column, zero)
-        out[row, 0, column] = re
+    """A long row is some entries, then whole pieces that `sum_pieces` has summed, then some more entries."""
+    start = indptr[row]
+    stop = indptr[row + 1]
+    is_long = stop - start > limit
+    first_piece = ((start - 1) >> bits) + 1
+    re, im = sum_entries(values, indices, X, start, first_piece << bits if is_long else stop, column, zero)
+    if is_long:
+        for piece in range(first_piece, stop >> bits):
+            re += sums[piece, 0, column]
+            if values.ndim == 2:
+                im += sums[piece, 1, column]
+        rest_re, rest_im = sum_entries(values, indices, X, stop >> bits << bits, stop, column, zero)
+        re += rest_re
+        im += rest_im
+
+    re = scale * re + addend(plus, row, 0, column, zero) - addend(minus, row, 0, column, zero)
+    if values.ndim == 2:
+        out[row, 1, column] = scale * im + addend(plus, row, 1, column, zero) - addend(minus, row, 1, column, zero)
+    out[row, 0, column] = re
 
 
-@rawkernel
-def matmul(out: Array, X: Array, W: Array, plus: Array, zero: float) -> None:
-    row, column = position()
-    if row < out.shape[0] and column < out.shape[2]:
-        re, im, last = zero, zero, out.shape[1] - 1
-        for k in range(W.shape[0]):
-            re += X[row, 0, k] * W[k, column]
-            im += X[row, last, k] * W[k, column]
-        re, im = re + addend(plus, row, 0, column, zero), im + addend(plus, row, last, column, zero)
-        out[row, 0, column], out[row, last, column] = re, im
+# Dense products and sums
 
 
-@rawkernel
-def add(Z: Array, plus: Array, zero: float) -> None:
-    row, column = position()
-    if row < Z.shape[0] and column < Z.shape[2]:
-        last = Z.shape[1] - 1
-        re = Z[row, 0, column] + addend(plus, row, 0, column, zero)
-        im = Z[row, last, column] + addend(plus, row, last, column, zero)
-        Z[row, 0, column], Z[row, last, column] = re, im
+def matmul(row: int, column: int, out: Out, X: In, W: In, down: int, across: int, plus: Own, zero: float) -> None:
+    """W is flat, with entry (k, column) at k · down + column · across, so that it may be a transpose."""
+    last = out.shape[1] - 1
+    re = zero
+    im = zero
+    for k in range(X.shape[2]):
+        weight = W[k * down + column * across]
+        re += X[row, 0, k] * weight
+        im += X[row, last, k] * weight
+    re += addend(plus, row, 0, column, zero)
+    im += addend(plus, row, last, column, zero)
+    out[row, 0, column] = re
+    out[row, last, column] = im
 
 
-@rawkernel
-def outer(sums: Array, X: Array, G: Array, zero: float) -> None:
-    """sums[part] = XᵀG over the rows part, part + parts, …"""
-    row, column = position()
-    if row < sums.shape[0] * sums.shape[1] and column < sums.shape[2]:
-        part, k, value = row // sums.shape[1], row % sums.shape[1], zero
-        for i in range(part, X.shape[0], sums.shape[0]):
-            value += X[i, k] * G[i, column]
-        sums[part, k, column] = value
+def add(row: int, column: int, Z: Out, plus: Own, zero: float) -> None:
+    last = Z.shape[1] - 1
+    re = Z[row, 0, column] + addend(plus, row, 0, column, zero)
+    im = Z[row, last, column] + addend(plus, row, last, column, zero)
+    Z[row, 0, column] = re
+    Z[row, last, column] = im
 
 
-@rawkernel
-def total(sums: Array, G: Array, zero: float) -> None:
-    """sums[part] = the sum of the rows part, part + parts, … of G. There is a thread for each entry of `sums`."""
-    i = position()[0]
-    if i < sums.shape[0] * sums.shape[1]:
-        part, column, value = i // sums.shape[1], i % sums.shape[1], zero
-        for row in range(part, G.shape[0], sums.shape[0]):
-            value += G[row, column]
-        sums[part, column] = value
+def outer(row: int, column: int, sums: Out, X: In, G: In, parts: int, zero: float) -> None:
+    """`sums` stacks `parts` matrices, of which each is XᵀG over the rows part, part + parts, …"""
+    part = row // X.shape[1]
+    k = row - part * X.shape[1]
+    value = zero
+    for i in range(part, X.shape[0], parts):
+        value += X[i, k] * G[i, column]
+    sums[row, column] = value
 
 
-@rawkernel
-def fold(out: Array, G: Array) -> None:
-    row, column = position()
-    if row < G.shape[0] and column < G.shape[2]:
-        out[row, 0, column] = G[row, 0, column] + G[row, 1, column] if G.shape[1] == 2 else G[row, 0, column]
+def total(part: int, column: int, sums: Out, G: In, zero: float) -> None:
+    """sums[part] = the sum of the rows part, part + len(sums), … of G."""
+    value = zero
+    for row in range(part, G.shape[0], sums.shape[0]):
+        value += G[row, column]
+    sums[part, column] = value
 
 
-@rawkernel
-def activate(Z: Array, mask: Array, bias: Array, relu: bool) -> None:
-    row, column = position()
-    if row < Z.shape[0] and column < Z.shape[2]:
-        last = Z.shape[1] - 1
-        re, im = Z[row, 0, column] + bias[column], Z[row, last, column] + bias[column]
-        passed = passes(re, im) or not relu
-        Z[row, 0, column], Z[row, last, column], mask[row, column] = re * passed, im * passed, passed
+def fold(row: int, column: int, out: Out, G: Own) -> None:
+    value = G[row, 0, column]
+    if G.shape[1] == 2:
+        value += G[row, 1, column]
+    out[row, 0, column] = value
 
 
-@rawkernel
-def gate(G: Array, mask: Array) -> None:
-    row, column = position()
-    if row < G.shape[0] and column < G.shape[2]:
-        last, passed = G.shape[1] - 1, mask[row, column]
-        G[row, 0, column], G[row, last, column] = G[row, 0, column] * passed, G[row, last, column] * passed
+def fill(i: int, _: int, out: Out, value: float) -> None:
+    out[i] = value
 
 
-@rawkernel
-def dropout(out: Array, X: Array, keep: int, key: Array, scale: float) -> None:
-    i = position()[0]
-    if i < X.shape[0]:
-        out[i] = X[i] * (random_bits(i + key[0]) < keep) * scale
+# A learned q
 
 
-@rawkernel
-def cross_entropy(G: Array, scores: Array, logits: Array, labels: Array, weights: Array, zero: float) -> None:
-    """A thread for each row, which gets its gradient in G and its weighted loss and accuracy in `scores`."""
-    row = position()[0]
-    if row < G.shape[0]:
-        top, norm, ties, label, weight = logits[row, 0], zero, zero, labels[row], weights[row]
-        for c in range(G.shape[1]):
-            top = max(top, logits[row, c])
-        for c in range(G.shape[1]):
-            norm += cupy.exp(logits[row, c] - top)
-            ties += logits[row, c] == top
-        for c in range(G.shape[1]):
-            G[row, c] = weight * (cupy.exp(logits[row, c] - top) / norm - (c == label))
-        scores[row, 0] = weight * (cupy.log(norm) - (logits[row, label] - top))
-        scores[row, 1] = weight * (logits[row, label] == top) / ties
+def turn(entry: int, _: int, out: Out, t: In, magnitudes: In, flows: In, derivative: bool) -> None:
+    """`out` is [entries, 2], for Re and Im."""
+    q = (1 + cupy.tanh(2 * t[0])) / 8
+    angle = math.tau * flows[entry]
+    re = magnitudes[entry] * cupy.cos(q * angle)
+    im = magnitudes[entry] * cupy.sin(q * angle)
+    if derivative:  # times i · angle · dq/dt
+        slope = angle * 4 * q * (1 - 4 * q)
+        out[entry, 0] = -im * slope
+        out[entry, 1] = re * slope
+    else:
+        out[entry, 0] = re
+        out[entry, 1] = im
 
 
-@rawkernel
-def pair(out: Array, Z: Array, pairs: Array, product: bool) -> None:
-    row, column = position()
-    if row < out.shape[0] and column < Z.shape[2]:
-        u, v, last = pairs[row, 0], pairs[row, 1], Z.shape[1] - 1
-        a, b, c, d = Z[u, 0, column], Z[u, last, column], Z[v, 0, column], Z[v, last, column]
-        if product:  # (a + ib)(c − id)
-            out[row, 0, column], out[row, 1, column] = a * c + b * d, b * c - a * d
-        else:
-            out[row, 0, column], out[row, last, column] = a, b
-            out[row, 0, Z.shape[2] + column], out[row, last, Z.shape[2] + column] = c, d
+# Between the layers
 
 
-@rawkernel
-def send(sent: Array, Z: Array, pairs: Array, G: Array, product: bool) -> None:
+def activate(row: int, column: int, Z: Out, mask: Out, bias: In, relu: bool) -> None:
+    last = Z.shape[1] - 1
+    re = Z[row, 0, column] + bias[column]
+    im = Z[row, last, column] + bias[column]
+    passed = passes(re, im) or not relu
+    Z[row, 0, column] = re * passed
+    Z[row, last, column] = im * passed
+    mask[row, column] = passed
+
+
+def gate(row: int, column: int, G: Out, mask: Own) -> None:
+    for plane in range(G.shape[1]):
+        G[row, plane, column] *= mask[row, column]
+
+
+def dropout(row: int, column: int, out: Out, X: Own, keep: int, key: In, scale: float) -> None:
+    for plane in range(X.shape[1]):
+        position = (row * X.shape[1] + plane) * X.shape[2] + column
+        kept = random_bits(position + key[0]) < keep
+        out[row, plane, column] = X[row, plane, column] * kept * scale
+
+
+def row_products(row: int, _: int, out: Out, A: In, B: In, zero: float) -> None:
+    """out[row, 0] = ⟨A[row], B[row]⟩, over planes and columns."""
+    value = zero
+    for plane in range(A.shape[1]):
+        for column in range(A.shape[2]):
+            value += A[row, plane, column] * B[row, plane, column]
+    out[row, 0] = value
+
+
+def inverse_root(row: int, _: int, squares: Out) -> None:
+    squares[row, 0] = 1 / cupy.sqrt(squares[row, 0] + formulas.LENGTH_FLOOR)
+
+
+def scale_rows(row: int, column: int, Z: Out, scales: In) -> None:
+    for plane in range(Z.shape[1]):
+        Z[row, plane, column] *= scales[row, 0]
+
+
+def normalize_grad(row: int, column: int, G: Out, Z: Own, products: In, scales: In) -> None:
+    for plane in range(G.shape[1]):
+        G[row, plane, column] = (G[row, plane, column] - Z[row, plane, column] * products[row, 0]) * scales[row]
+
+
+# Heads, the loss and Adam
+
+
+def pair(row: int, column: int, out: Out, Z: In, pairs: In, product: bool) -> None:
+    u = pairs[row, 0]
+    v = pairs[row, 1]
+    last = Z.shape[1] - 1
+    u_re = Z[u, 0, column]
+    u_im = Z[u, last, column]
+    v_re = Z[v, 0, column]
+    v_im = Z[v, last, column]
+    if product:  # z_u conj(z_v)
+        out[row, 0, column] = u_re * v_re + u_im * v_im
+        out[row, 1, column] = u_im * v_re - u_re * v_im
+    else:
+        out[row, 0, column] = u_re
+        out[row, last, column] = u_im
+        out[row, 0, Z.shape[2] + column] = v_re
+        out[row, last, Z.shape[2] + column] = v_im
+
+
+def send(row: int, column: int, sent: Out, Z: In, pairs: In, G: In, product: bool) -> None:
     """sent[2i] and sent[2i + 1] = the gradients that pair i sends to its u and its v."""
-    row, column = position()
-    if row < sent.shape[0] and column < Z.shape[2]:
-        i, end, last = row >> 1, row & 1, Z.shape[1] - 1
-        if product:  # G, conjugated for v, times the other end
-            other = pairs[i, 1 - end]
-            a, b, c, d = G[i, 0, column], G[i, 1, column] * (1 - 2 * end), Z[other, 0, column], Z[other, 1, column]
-            sent[row, 0, column], sent[row, 1, column] = a * c - b * d, a * d + b * c
+    i = row >> 1
+    end = row & 1
+    last = Z.shape[1] - 1
+    if product:  # G, conjugated for v, times the other end
+        other = pairs[i, 1 - end]
+        g_re = G[i, 0, column]
+        g_im = G[i, 1, column] * (1 - 2 * end)
+        z_re = Z[other, 0, column]
+        z_im = Z[other, 1, column]
+        sent[row, 0, column] = g_re * z_re - g_im * z_im
+        sent[row, 1, column] = g_re * z_im + g_im * z_re
+    else:
+        place = end * Z.shape[2] + column
+        sent[row, 0, column] = G[i, 0, place]
+        sent[row, last, column] = G[i, last, place]
+
+
+def row_starts(node: int, _: int, indptr: Out, ends: In, order: In) -> None:
+    """indptr[node] = how many of `ends` are less than `node`, by bisection. `order` sorts them."""
+    low = 0
+    high = cupy.int32(order.shape[0])
+    while low < high:
+        middle = low + ((high - low) >> 1)
+        if ends[order[middle]] < node:
+            low = middle + 1
         else:
-            place = end * Z.shape[2] + column
-            sent[row, 0, column], sent[row, last, column] = G[i, 0, place], G[i, last, place]
+            high = middle
+    indptr[node] = low
 
 
-@rawkernel
-def adam(w: Array, g: Array, m: Array, v: Array, s: Array) -> None:
-    i = position()[0]
-    if i < w.shape[0]:
-        w[i], m[i], v[i] = adam_step(w[i], g[i], m[i], v[i], s[0], s[1], s[2], s[3], s[4], s[5])
+def cross_entropy(row: int, _: int, G: Out, scores: Out, logits: Own, labels: In, weights: In, zero: float) -> None:
+    """A thread for each row, which gets its gradient in G and its weighted loss and accuracy in `scores`."""
+    classes = G.shape[2]
+    label = labels[row]
+    weight = weights[row]
+
+    top = logits[row, 0, 0]
+    for c in range(classes):
+        top = logits[row, 0, c] if logits[row, 0, c] > top else top
+    norm = zero
+    ties = zero
+    for c in range(classes):
+        norm += cupy.exp(logits[row, 0, c] - top)
+        ties += logits[row, 0, c] == top
+
+    for c in range(classes):
+        G[row, 0, c] = weight * (cupy.exp(logits[row, 0, c] - top) / norm - (c == label))
+    scores[row, 0] = weight * (cupy.log(norm) - (logits[row, 0, label] - top))
+    scores[row, 1] = weight * (logits[row, 0, label] == top) / ties
+
+
+def adam(i: int, _: int, w: Out, g: In, m: Out, v: Out, s: In) -> None:
+    """`s` holds the six settings."""
+    w[i], m[i], v[i] = adam_step(w[i], g[i], m[i], v[i], s[0], s[1], s[2], s[3], s[4], s[5])

@@ -1,47 +1,84 @@
-"""Repeating a recorded step with few launches.
+"""Repeating a recorded step with few launches, in little memory."""
 
-Recording only lists the calls, so a step is free to allocate and to wait for the device while it is recorded. A call
-holds its arrays, so CuPy's memory pool cannot give them to anyone else for as long as the replay exists.
-"""
-
-from collections.abc import Callable, Iterable
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cupy
+import numpy as np
+
+from ..plain import Array
+from ..recording import Allocation, Call, Recording, Scratch
+from . import launch
+from .schedule import Stage, schedule
+
+ALIGNMENT = 256  # bytes, as CUDA's own allocations have
 
 
-class Call(NamedTuple):
-    run: Callable[[], Any]
-    is_kernel: bool  # or a library's routine, such as cuBLAS or a sort, which CuPy cannot capture
+class Action(NamedTuple):
+    run: Callable[[], object]
+    is_launch: bool  # or a library's routine, such as cuBLAS or a sort, which CuPy cannot capture
 
 
 class Replay:
-    """Makes the calls in order. From the second time on, each run of kernels is launched as one CUDA graph."""
+    """Runs a recording. From the second time on, each run of launches is one CUDA graph."""
 
-    def __init__(self, calls: list[Call]) -> None:
-        self.calls, self.compiled = calls, False
-        self.launches: list[Callable[[], Any]] = []
+    def __init__(self, recording: Recording) -> None:
+        stages = schedule(recording.calls)
+        self.block = cupy.empty(pack(recording, stages), np.uint8)
+        self.actions: list[Action] = []
+        for stage in stages:
+            for routine, args in (placed(call, self.block) for call in stage.routines):
+                self.actions.append(Action(partial(routine, *args), is_launch=False))
+            if stage.chains:
+                chains = [[placed(call, self.block) for call in chain] for chain in stage.chains]
+                self.actions.append(Action(launch.prepare(chains), is_launch=True))
+        self.has_run = False  # the first run compiles and loads the kernels, which a capture does not allow
+        self.captured: list[Callable[[], object]] = []
 
     def __call__(self) -> None:
-        if self.compiled and not self.launches:
-            self.launches = [
-                launch
-                for is_kernel, calls in groupby(self.calls, lambda call: call.is_kernel)
-                for launch in ([graph(calls).launch] if is_kernel else [call.run for call in calls])
-            ]
-        for launch in self.launches or [call.run for call in self.calls]:
-            launch()
-        self.compiled = True
+        if self.has_run and not self.captured:
+            self.captured = self.capture()
+        for run in self.captured or [action.run for action in self.actions]:
+            run()
+        self.has_run = True
+
+    def capture(self) -> list[Callable[[], object]]:
+        captured = []
+        for is_launch, actions in groupby(self.actions, lambda action: action.is_launch):
+            runs = [action.run for action in actions]
+            captured += [graph_of(runs)] if is_launch else runs
+        return captured
 
 
-def graph(calls: Iterable[Call]) -> Any:
-    """A CUDA graph of these kernel launches. Capturing does not run them."""
+def pack(recording: Recording, stages: list[Stage]) -> int:
+    """Place the scratch arrays in one block, and return its size. The calls of a stage count as simultaneous."""
+    lives: dict[Allocation, list[int]] = defaultdict(list)
+    for now, stage in enumerate(stages):
+        for call in stage.calls():
+            for arg in call.args:
+                if isinstance(arg, Scratch):
+                    lives[arg.allocation].append(now)
+    for allocation, times in lives.items():
+        allocation.first = times[0]
+        allocation.last = times[-1]
+    return recording.pack(ALIGNMENT)
+
+
+def placed(call: Call, block: Array) -> Call:
+    """The call, with real arrays for its scratch ones."""
+    return Call(call.kernel, [arg.within(block) if isinstance(arg, Scratch) else arg for arg in call.args])
+
+
+def graph_of(launches: list[Callable[[], object]]) -> Callable[[], object]:
+    """A function that makes these launches as one CUDA graph. Capturing does not run them."""
     with cupy.cuda.Stream(non_blocking=True) as stream:  # the default stream cannot be captured
         stream.begin_capture()
         try:
-            for call in calls:
-                call.run()
+            for run in launches:
+                run()
         finally:
-            captured = stream.end_capture()
-    return captured
+            graph = stream.end_capture()
+    return graph.launch

@@ -8,7 +8,8 @@ import inspect
 import types
 import weakref
 from contextlib import suppress
-from functools import partial
+from dataclasses import dataclass, field
+from functools import cache, partial
 
 import numpy as np
 import pytest
@@ -16,7 +17,22 @@ import scipy.sparse as sp
 
 real = pytest.importorskip("cupy")
 real_sparse = pytest.importorskip("cupyx.scipy.sparse")
-state = types.SimpleNamespace(capturing=None, downloads=[], graph_launches=0)
+
+
+@dataclass
+class State:
+    """What has been asked of the device."""
+
+    capturing: list | None = None  # the launches of the graph that is being captured
+    downloads: list = field(default_factory=list)  # the size of each copy to the host, which waits for the device
+    uploads: int = 0  # copies from the host
+    routines: int = 0  # calls of CuPy's functions that compute, each of which is at least one launch
+    launches: int = 0  # of our kernels, alone or in graphs
+    graph_launches: int = 0
+
+
+state = State()
+VIEWS = {"reshape", "view", "ravel", "transpose"}  # methods that launch nothing
 
 
 def unwrap(value, host_allowed=False):
@@ -37,16 +53,27 @@ def wrap(value):
     return Sparse(value) if sp.issparse(value) else value
 
 
+@cache
+def signature_of(function):
+    with suppress(ValueError):  # compiled methods have none
+        return inspect.signature(function)
+
+
 def call(function, original, *args, **kwargs):
     """NumPy's or SciPy's `function`, standing in for CuPy's `original`."""
     assert state.capturing is None, "only kernels may run while a stream is captured"
+    state.routines += getattr(original, "__name__", "") not in VIEWS
     if isinstance(original, real.ufunc):
         assert set(kwargs) <= {"out", "dtype", "casting"}
         assert not any(isinstance(arg, list | tuple) for arg in args)
-    else:
-        with suppress(ValueError):  # compiled methods have no signature
-            inspect.signature(original).bind(*args, **kwargs)
+    elif signature := signature_of(original):
+        signature.bind(*args, **kwargs)
     return wrap(function(*unwrap(args), **{name: unwrap(value) for name, value in kwargs.items()}))
+
+
+def method(owner, bound, original):
+    """The method `bound` of a host array or matrix, standing in for CuPy's unbound `original`."""
+    return partial(call, lambda _, *args, **kwargs: bound(*args, **kwargs), original, owner)
 
 
 class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
@@ -66,18 +93,32 @@ class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
     def __array_function__(self, function, types, args, kwargs):
         return call(function, getattr(real, function.__name__), *args, **kwargs)
 
+    @property
+    def data(self):
+        return types.SimpleNamespace(ptr=self.host.ctypes.data)
+
     def __getattr__(self, name):
         if name.startswith("_"):
             raise AttributeError(name)
-        original, value = getattr(real.ndarray, name), getattr(self.host, name)
-        return partial(call, lambda _, *a, **k: value(*a, **k), original, self) if callable(value) else wrap(value)
+        original = getattr(real.ndarray, name)
+        value = getattr(self.host, name)
+        return method(self, value, original) if callable(value) else wrap(value)
 
     def __getitem__(self, index):
-        return wrap(self.host[unwrap(index, host_allowed=True)])
+        result = self.host[unwrap(index, host_allowed=True)]
+        state.routines += (
+            isinstance(result, np.ndarray) and not np.may_share_memory(result, self.host) and result.size > 0
+        )
+        if any(
+            isinstance(part, ndarray) and part.dtype == bool for part in (index if type(index) is tuple else [index])
+        ):
+            state.downloads.append(1)  # the count of a mask
+        return wrap(result)
 
     def __setitem__(self, index, value):
         assert state.capturing is None
         assert not isinstance(value, list | tuple)
+        state.routines += 1
         self.host[unwrap(index, host_allowed=True)] = unwrap(value)
 
     def __iter__(self):
@@ -101,7 +142,9 @@ class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
         return self.host.copy()
 
     def set(self, host):
-        assert (host.dtype, host.shape, True) == (self.dtype, self.shape, self.flags.c_contiguous)
+        assert (host.dtype, host.shape) == (self.dtype, self.shape)
+        assert self.flags.c_contiguous
+        state.uploads += 1
         self.host[...] = host
 
 
@@ -121,7 +164,7 @@ class Sparse:
         if not callable(value):
             return wrap(value)
         original = getattr(getattr(real_sparse, type(self.host).__name__), name)
-        return partial(call, lambda _, *a, **k: value(*a, **k), original, self)
+        return method(self, value, original)
 
     def __setattr__(self, name, value):
         setattr(self.host, name, unwrap(value))
@@ -169,13 +212,15 @@ class Stream:
         state.capturing = []
 
     def end_capture(self):
-        nodes, state.capturing = state.capturing, None
+        nodes = state.capturing
+        state.capturing = None
 
         def launch():
             state.graph_launches += 1
-            for run, arrays in nodes:
-                assert all(array() is not None for array in arrays), "a graph uses memory that went back to the pool"
-                run()
+            for run, held in nodes:
+                args = [arg() if isinstance(arg, weakref.ref) else arg for arg in held]
+                assert all(arg is not None for arg in args), "a graph uses memory that went back to the pool"
+                enqueue(run, args)
 
         return types.SimpleNamespace(launch=launch)
 
@@ -183,16 +228,18 @@ class Stream:
 def enqueue(run, args):
     """Run a kernel, or add it to the graph being captured, which like CUDA's does not keep its arrays alive."""
     if state.capturing is None:
-        run()
+        state.launches += 1
+        run(args)
     else:
-        state.capturing.append((run, [weakref.ref(arg) for arg in args if isinstance(arg, ndarray)]))
+        state.capturing.append((run, [weakref.ref(arg) if isinstance(arg, ndarray) else arg for arg in args]))
 
 
 class Module:
     """The functions of `host` that CuPy's module `original` has too, and some of its own."""
 
     def __init__(self, host, original, **own):
-        self.host, self.original = host, original
+        self.host = host
+        self.original = original
         vars(self).update(own)
 
     def __getattr__(self, name):
@@ -202,11 +249,15 @@ class Module:
 def asarray(values, dtype=None, order=None):
     if isinstance(values, ndarray):
         return wrap(np.asarray(values.host, dtype, order))
+    state.uploads += 1
     return wrap(np.array(values, dtype, order=order))
 
 
 def empty(shape, dtype=float):
-    return wrap(np.full(shape, np.nan if np.dtype(dtype).kind in "fc" else 2**30).astype(dtype))
+    """Memory with every bit set but one in 32, which reads as NaN, or as an index that is far out of range."""
+    size = np.prod(shape, dtype=int) * np.dtype(dtype).itemsize
+    poison = np.full(size // 4 + 1, 2**31 - 1, np.int32)
+    return wrap(poison.view(np.uint8)[:size].view(dtype).reshape(shape))
 
 
 def to_device(value):

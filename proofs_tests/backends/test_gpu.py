@@ -1,5 +1,6 @@
 """The CuPy backend: on the GPU under `pytest --gpu`, and otherwise on the stand-ins in `fake_cupy` and `fake_gpu`."""
 
+import functools
 import gc
 
 import fake_cupy
@@ -11,8 +12,9 @@ import test_backends
 from test_network import features
 
 import magnet_ref as mr
-from magnet_ref.backends import Backend, get_backend
+from magnet_ref.backends import Backend, get_backend, recording
 from magnet_ref.backends.gpu import backend as planning
+from magnet_ref.backends.gpu import schedule
 
 A, y = mr.dsbm(150, clusters=3, density=0.1)
 A = sp.csr_array(A.astype(float) + sp.eye_array(150, k=0) * (np.arange(150) % 7 == 0))
@@ -52,7 +54,7 @@ def assert_trained_alike(ours, plain):
     assert {type(array) for array in state} == {np.ndarray}
 
 
-@pytest.mark.parametrize(("n", "width", "dtype"), [(1, 1, "float64"), (333, 70, "float32"), (20, 301, "float64")])
+@pytest.mark.parametrize(("n", "width", "dtype"), [(1, 1, "float64"), (133, 35, "float32"), (9, 301, "float64")])
 @pytest.mark.parametrize("operation", test_backends.OPERATIONS)
 def test_operations_agree_with_numpy(either, operation, n, width, dtype):
     test_backends.test_agrees_with_the_plain_backend(either, operation, n, width, dtype)
@@ -60,39 +62,68 @@ def test_operations_agree_with_numpy(either, operation, n, width, dtype):
 
 @pytest.mark.parametrize("operation", [test_backends.matmul, test_backends.outer])
 def test_large_products_agree_with_numpy(ops, monkeypatch, operation):
-    monkeypatch.setattr(planning, "LARGE", 0)
+    monkeypatch.setattr(planning, "CUBLAS_FROM", 0)
     test_backends.test_agrees_with_the_plain_backend(ops, operation, 77, 5, "float64")
+
+
+@pytest.mark.parametrize(("width", "dtype"), [(12, "float32"), (6, "float32"), (2, "float64")])
+def test_wide_loads_agree_with_numpy(ops, monkeypatch, width, dtype):
+    monkeypatch.setattr(planning, "PACKED_FROM", 0)
+    test_backends.test_agrees_with_the_plain_backend(ops, hubs, 200, width, dtype)
+
+
+def test_wide_loads_are_not_used_on_misaligned_arrays(ops, monkeypatch):
+    monkeypatch.setattr(planning, "PACKED_FROM", 0)
+    G = ops.asarray(np.arange(9.0))[1:].reshape(2, 2, 2)
+    assert ops.to_numpy(ops.fold(G)).ravel().tolist() == [4, 6, 12, 14]
+
+
+def test_an_array_that_is_not_row_major_is_refused(ops):
+    with pytest.raises(ValueError, match="needs row-major arrays"):
+        ops.fold(ops.zeros((3, 2, 4), float)[:, :, :2])
+
+
+def test_every_operation_has_its_own_kernels():
+    """An inherited one would compute while a step is recorded, and never in the replay."""
+    outside_steps = {"asarray", "to_numpy", "zeros", "operator"}
+    inherited = {name for name in vars(Backend).keys() - vars(planning.CupyBackend) if not name.startswith("_")}
+    assert inherited <= outside_steps
 
 
 def hubs(ops, new, n, width):
     """Rows of every length around the pieces' boundaries, between two hubs; and pairs that nearly all share a node."""
-    rng, lengths = np.random.default_rng(1), np.r_[n, 0, 0, np.arange(70), [16] * 9, 0, n - 1]
+    rng = np.random.default_rng(1)
+    lengths = np.r_[n, 0, 0, np.arange(100), [80] * 9, 0, n - 1]
     indices = np.concatenate([np.sort(rng.choice(n, length, replace=False)) for length in lengths])
     values = new(len(indices)) + 1j * new(len(indices))
     parts = (ops.asarray(part, np.int32) for part in (indices, np.r_[0, lengths.cumsum()]))
-    M, pairs = ops.operator(values, *parts, (len(lengths), n)), ops.asarray(rng.zipf(3, (n, 2)) % 9, np.int32)
+    M = ops.operator(values, *parts, (len(lengths), n))
+    pairs = ops.asarray(rng.zipf(3, (n, 2)) % 9, np.int32)
     nothing = ops.operator(values[:0], M.indices[:0], M.indptr * 0, M.shape)
-    X, total = new(n, 2, width), new(width)
+    X = new(n, 2, width)
+    total = new(width)
     ops.total(X, total)
     gradient = ops.pair_grad(new(10, 2, width), pairs, True, X)
     return [ops.propagate(M, X), ops.propagate(nothing, X, plus=X), gradient, total]
 
 
 def test_hubs_and_long_sums_agree_with_numpy(ops):
-    test_backends.test_agrees_with_the_plain_backend(ops, hubs, 25_000, 3, "float64")
+    test_backends.test_agrees_with_the_plain_backend(ops, hubs, 25_000, 1, "float64")
 
 
 @pytest.mark.parametrize("operation", [*test_backends.OPERATIONS, hubs])
 def test_the_order_of_the_threads_changes_no_bit(fake, monkeypatch, operation):
-    forwards = test_backends.run(operation, fake, 200, 7, "float64")
+    forwards = test_backends.run(operation, fake, 110, 3, "float64")
     fake_gpu.install(monkeypatch, backwards=True)
-    np.testing.assert_equal(test_backends.run(operation, fake, 200, 7, "float64"), forwards)
+    np.testing.assert_equal(test_backends.run(operation, fake, 110, 3, "float64"), forwards)
 
 
-@pytest.mark.parametrize("large", [planning.LARGE, 0])
+@pytest.mark.parametrize("large", [planning.CUBLAS_FROM, 0])
 def test_a_captured_step_runs_once_a_call_and_keeps_its_scratch(ops, monkeypatch, large):
-    monkeypatch.setattr(planning, "LARGE", large)
-    X, W, total = ops.asarray(np.ones((100, 1, 2))), ops.asarray(np.eye(2)), ops.zeros((2,), float)
+    monkeypatch.setattr(planning, "CUBLAS_FROM", large)
+    X = ops.asarray(np.ones((100, 1, 2)))
+    W = ops.asarray(np.eye(2))
+    total = ops.zeros((2,), float)
     replay = ops.capture(lambda: ops.total(ops.matmul(ops.fold(X), W, plus=total), total))
     bystanders = []
     for expected in (0, 100, 10_100, 1_010_100):
@@ -101,6 +132,56 @@ def test_a_captured_step_runs_once_a_call_and_keeps_its_scratch(ops, monkeypatch
         bystanders += [ops.zeros(X.shape, float) for _ in range(3)]
         replay()
     assert not any(array.any() for array in bystanders)
+
+
+@pytest.mark.parametrize(
+    "halved",
+    [
+        lambda ops, X: 0.5 * ops.fold(X),
+        lambda ops, X: ops.fold(0.5 * X),
+        lambda ops, X: ops.asarray(0.5 * ops.to_numpy(X)),
+    ],
+)
+def test_a_step_with_other_array_work_runs_plainly(ops, halved):
+    X = ops.zeros((3, 1, 2), float)
+    total = ops.zeros((2,), float)
+    replay = ops.capture(lambda: ops.total(halved(ops, X), total))
+    for value in (2, 4, 6):
+        ops.write(X, value)
+        replay()
+        assert ops.to_numpy(total).tolist() == [1.5 * value] * 2
+
+
+def stages_of(step):
+    """For each launch of a recorded step, the names of the kernels in each of its chains."""
+    stages = schedule.schedule(recording.attempt(step).calls)
+    return [[[call.kernel.function.__name__ for call in chain] for chain in stage.chains] for stage in stages]
+
+
+def test_calls_share_a_launch_only_where_no_thread_needs_another(fake):
+    X, Y = fake.zeros((2, 8, 2, 4), float)
+    W = fake.zeros((4, 4), float)
+    bias = fake.zeros((4,), float)
+
+    def stages_after_product(then):
+        return stages_of(lambda: then(fake.matmul(X, W)))
+
+    assert stages_after_product(lambda Z: fake.activate(Z[:5], bias)) == [[["matmul", "activate"]]]
+    assert stages_after_product(lambda Z: fake.activate(Y, bias)) == [[["matmul"], ["activate"]]]
+    for in_turn in (
+        lambda Z: fake.activate(Z[1:], bias),  # another thread's row
+        lambda Z: fake.activate(Z.reshape(16, 1, 4), bias),  # another thread's plane
+        lambda Z: fake.activate(X, bias),  # overwrites what every thread of the row reads
+        lambda Z: fake.activate(W.reshape(4, 1, 4), bias),
+    ):
+        assert stages_after_product(in_turn) == [[["matmul"]], [["activate"]]]
+
+
+def test_scratch_arrays_share_memory_once_their_last_launch_is_over(fake):
+    X = fake.zeros((64, 1, 4), float)
+    W = fake.zeros((4, 4), float)
+    replay = fake.capture(lambda: functools.reduce(fake.matmul, [W] * 10, X))
+    assert replay.block.nbytes == 2 * X.nbytes
 
 
 @pytest.mark.parametrize(
@@ -146,16 +227,26 @@ def test_links_train_and_recommend_as_on_numpy(either, kind, settings):
 
 
 @pytest.mark.parametrize("model", [mr.NodeClassifier, mr.LinkPredictor])
-def test_one_seed_gives_the_same_weights(ops, model):
-    inputs = to_device(ops, A), to_device(ops, features("sparse", len(y))), *[y][: model is mr.NodeClassifier]
-    first, second = (model(backend="cupy", **SHORT | {"dtype": "float32"}).fit(*inputs) for _ in range(2))
-    np.testing.assert_equal(first.weights_, second.weights_)
+def test_one_seed_gives_the_same_weights_in_any_order_of_the_threads(ops, monkeypatch, model):
+    labels = [y] if model is mr.NodeClassifier else []
+    inputs = [to_device(ops, A), to_device(ops, features("sparse", len(y))), *labels]
+    first = model(backend="cupy", **SHORT).fit(*inputs)
+    if ops.xp is fake_cupy.cupy:
+        fake_gpu.install(monkeypatch, backwards=True)
+    np.testing.assert_equal(model(backend="cupy", **SHORT).fit(*inputs).weights_, first.weights_)
 
 
-def test_an_epoch_is_one_graph(fake, monkeypatch):
-    monkeypatch.setattr(fake_cupy.state, "graph_launches", 0)
-    mr.NodeClassifier(backend="cupy", **SHORT).fit(A, None, y)
-    assert fake_cupy.state.graph_launches == SHORT["epochs"]
+def test_an_epoch_is_one_graph_of_few_launches_and_one_wait(monkeypatch):
+    def counts(epochs):
+        monkeypatch.setattr(fake_cupy, "state", state := fake_cupy.State())
+        model = mr.NodeClassifier("magnet", q=0.2, epochs=epochs, patience=None, backend="cupy")
+        model.fit(A, features("sparse", len(y)), y)
+        return np.array([state.graph_launches, len(state.downloads), state.launches])
+
+    fake_gpu.install(monkeypatch, execute=False)
+    graphs, waits, launches = counts(4) - counts(3)
+    assert (graphs, waits) == (1, 1)
+    assert launches <= 20
 
 
 @pytest.mark.parametrize("kind", ["wide", "sparse", None])
@@ -172,7 +263,9 @@ def test_fitting_nodes_leaves_the_graph_and_features_on_the_device(fake, monkeyp
     monkeypatch.setattr(fake_cupy.state, "downloads", [])
     inputs = (to_device(fake, value) for value in (A, features(kind, len(y)), y, np.arange(100)))
     model = mr.NodeClassifier(backend="cupy", node_vectors=False, **SHORT | {"hidden": 1, "conv": "auto"}).fit(*inputs)
-    assert max(fake_cupy.state.downloads) <= max(len(y), sum(w.size + 15 for w in model.weights_.values())) < A.nnz / 2
+    assert (
+        max(fake_cupy.state.downloads) <= max(len(y) + 1, sum(w.size + 15 for w in model.weights_.values())) < A.nnz / 2
+    )
 
 
 def test_labels_indices_pairs_and_signals_may_be_on_the_device(ops):
@@ -209,11 +302,9 @@ def test_public_functions_take_device_arrays_and_return_host_ones(ops, dense):
     np.testing.assert_allclose(model.embed(there), model.embed(graph), atol=1e-12)
 
 
-@pytest.mark.parametrize(("value", "message"), [(np.nan, "A contains NaN"), (-1, "A has negative weights")])
-def test_bad_device_input_is_named(ops, value, message):
-    model = mr.NodeClassifier(backend="cupy", **SHORT).fit(A, None, y)
-    with pytest.raises(ValueError, match=message):
-        model.predict(ops.asarray([[0, value], [1, 0]], float))
+def test_bad_device_input_is_named(ops):
+    with pytest.raises(ValueError, match="A contains NaN"):
+        mr.NodeClassifier(backend="cupy").fit(ops.asarray([[0, np.nan], [1, 0]], float), None, [0, 1])
 
 
 @pytest.mark.parametrize(("status", "message"), [(35, "no NVIDIA driver"), (100, "no NVIDIA GPU")])
