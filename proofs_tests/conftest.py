@@ -28,6 +28,8 @@ def pytest_configure(config):
 
 
 def pytest_generate_tests(metafunc):
+    if "fast_backend" in metafunc.fixturenames:  # for a test that compares with NumPy
+        metafunc.parametrize("fast_backend", ["cupy" if metafunc.config.getoption("gpu") else "numba"], scope="session")
     if "backend" in metafunc.fixturenames and not any(
         "backend" in mark.args[0] for mark in metafunc.definition.iter_markers("parametrize")
     ):

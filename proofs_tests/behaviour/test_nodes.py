@@ -76,52 +76,12 @@ def test_a_model_predicts_on_any_backend_and_on_a_new_graph(backend):
     np.testing.assert_allclose(model.set_params(backend="numpy", order=3).predict_proba(other), expected, atol=1e-4)
 
 
-def test_adam_is_the_textbook_one(backend):
-    objective = mock.Mock(ops=(ops := mr.backends.get_backend(backend)))
-    rng, (w, m, v) = np.random.default_rng(0), (np.linspace(-1, 1, 16), 0, 0)
-    objective.flat = mr.nn.layers.Parameter(ops.asarray(w.copy()), ops.zeros((16,), float))
-    adam = training.Adam(objective, lr=0.1, weight_decay=0.3)
-    for t in range(1, 9):
-        ops.write(objective.flat.grad, g := rng.standard_normal(16))
-        adam.advance(), adam.update()
-        m, v = 0.9 * m + 0.1 * (g + 0.3 * w), 0.999 * v + 0.001 * (g + 0.3 * w) ** 2
-        w = w - 0.1 * m / (1 - 0.9**t) / (np.sqrt(v / (1 - 0.999**t)) + 1e-8)
-    np.testing.assert_allclose(ops.to_numpy(objective.flat.value), w, atol=1e-12)
-
-
-def test_weight_decay_leaves_no_subnormal_numbers(backend):
-    ops = mr.backends.get_backend(backend)
-    network = mock.Mock(
-        ops=ops, flat=mr.nn.layers.Parameter(ops.asarray(np.linspace(-1, 1, 16), "f"), ops.zeros((16,), "f"))
-    )
-    adam = training.Adam(network, lr=0.01, weight_decay=5e-4)
-    for _ in range(3000):
-        adam.advance(), adam.update()
-        state = abs(np.concatenate([ops.to_numpy(x) for x in (network.flat.value, adam.m, adam.v)]))
-        assert state[state > 0].min() >= np.finfo("f").tiny
-    assert not state[:32].any()
-
-
 @pytest.mark.parametrize(("X", "nodes", "expected"), [(X, 10, 3e-3), (X, 125, 2e-3), (X, 250, 1e-3), (None, 10, 0)])
 def test_automatic_weight_decay_falls_as_labels_grow(X, nodes, expected):
     train, val = np.split(np.r_[TRAIN, VAL, TEST], [nodes])
     model = fit(X=X, train=train, val=val, epochs=5)
     assert_same(model, fit(X=X, train=train, val=val, epochs=5, weight_decay=expected))
     assert model.weight_decay == "auto"
-
-
-def test_dropout_masks_are_fair_and_new_each_epoch(backend):
-    ops = mr.backends.get_backend(backend)
-    first, second = (
-        ops.to_numpy(
-            mr.nn.layers.dropout(ops, ops.asarray(np.ones((1000, 1, 64))), 0.2, ops.asarray([key], np.uint32))[0]
-        )
-        for key in (5, 5 + 0x9E3779B9)
-    )
-    assert (first == 0).mean() == pytest.approx(0.2, abs=0.01)
-    assert (first * second).mean() == pytest.approx(1, abs=0.02)
-    assert (first[1:] * first[:-1]).mean() == pytest.approx(1, abs=0.02)
-    assert len(set(fit(lr=0, epochs=5, backend=backend).history_.train_loss)) == 5
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from test_network import objective_of
+from helpers import objective_of
 
 import magnet_ref as mr
 

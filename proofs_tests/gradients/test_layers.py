@@ -35,7 +35,8 @@ def test_conv_and_its_gradients_match_the_specification(backend, real, tolerance
     )
     dX, dW = backprop(G)
     assert (Z.dtype, dX.dtype, dW.dtype) == (dtype, dtype, real)
-    expected = spec.chebyshev_conv(dense, X, W), *spec.chebyshev_conv_gradients(dense, X, W, G)
+    specified, back = spec.convolution(spec.chebyshev(dense, order), X, W)
+    expected = specified, *back(G)[:2]
     for ours, theirs in zip((Z, dX, dW), expected, strict=True):
         np.testing.assert_allclose(ours, theirs, atol=tolerance)
 
@@ -76,7 +77,7 @@ def test_relu_and_its_gradient(backend, seed, shape):
     Z, G, along = complex_normal(np.random.default_rng(seed), 3, *shape)
     Z = Z + np.sign(Z.real) * 0.01  # clear of the jump
     out, backprop = mr.complex_relu(Z, backend=backend)
-    np.testing.assert_array_equal(out, spec.complex_relu(Z))
+    np.testing.assert_array_equal(out, spec.complex_relu(Z)[0])
     change = mr.complex_relu(Z + 1e-6 * along, backend=backend)[0] - out
     assert np.vdot(G, change).real / 1e-6 == pytest.approx(np.vdot(backprop(G), along).real, abs=1e-7)
 
