@@ -5,6 +5,7 @@ An epoch is a training step and a validation loss, with dropout 0.5 before the h
 
 import time
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ import magnet_ref as mr
 from .workloads import Workload
 
 warnings.filterwarnings("ignore", message="Sparse")
+
+WARM_UP = 3  # epochs before a CUDA graph is captured
 
 
 class SparseProduct(torch.autograd.Function):
@@ -33,7 +36,7 @@ class SparseProduct(torch.autograd.Function):
         return None, None, ctx.transpose @ grad.contiguous()
 
 
-def csr(matrix: Any, dtype: str) -> Tensor:
+def csr(matrix: sp.sparray, dtype: str) -> Tensor:
     matrix = sp.csr_array(matrix, dtype=dtype).sorted_indices()
     parts = matrix.indptr.astype(np.int32), matrix.indices.astype(np.int32), matrix.data
     return torch.sparse_csr_tensor(*map(torch.as_tensor, parts), size=matrix.shape)
@@ -48,28 +51,34 @@ class Layers(torch.nn.Module):
 
     def __init__(self, work: Workload, seen: np.ndarray | None) -> None:
         super().__init__()
-        M, n, (_, width) = mr.propagation_matrix(work.A, work.conv, work.q), work.A.shape[0], work.X.shape
-        self.planes, self.chebyshev, self.order = (
-            1 + (M.dtype.kind == "c"),
-            work.conv in ("magnet", "chebnet"),
-            work.order,
-        )
-        M = sp.block_array([[M.real, -M.imag], [M.imag, M.real]], format="csr") if self.planes == 2 else M
-        self.M, self.seen = csr(M, work.dtype), None
+        n, width = work.X.shape
+        M = mr.propagation_matrix(work.A, work.conv, work.q)
+        self.planes = 2 if M.dtype.kind == "c" else 1
+        self.chebyshev = work.conv in ("magnet", "chebnet")
+        self.order = work.order
+        if self.planes == 2:
+            M = sp.block_array([[M.real, -M.imag], [M.imag, M.real]], format="csr")
+        self.M = csr(M, work.dtype)
+
+        self.seen = None
         if seen is not None:
             seen = np.r_[seen, seen + n] if self.planes == 2 else seen
-            self.seen, self.last = torch.as_tensor(seen), (csr(M[seen], work.dtype), csr(M[seen].T, work.dtype))
+            self.seen = torch.as_tensor(seen)
+            self.last = csr(M[seen], work.dtype), csr(M[seen].T, work.dtype)
+
         if sp.issparse(work.X):
-            self.x, self.x_t = csr(work.X, work.dtype), csr(work.X.T, work.dtype)
+            self.x = csr(work.X, work.dtype)
+            self.x_t = csr(work.X.T, work.dtype)
         else:
-            self.x, self.x_t = torch.as_tensor(work.X.astype(work.dtype, copy=False)), None
+            self.x = torch.as_tensor(work.X.astype(work.dtype, copy=False))
+            self.x_t = None
         self.narrow = width <= work.hidden and self.x_t is None and seen is not None
         if self.narrow:  # propagate the features once, before training
             self.x = torch.cat(self.expand(self.M, self.x.repeat(self.planes, 1), None), 1)
+
         terms = work.order + 1 if self.chebyshev else 1
-        self.first = torch.nn.Parameter(
-            torch.cat([glorot(width, work.hidden) for _ in range(terms)], int(not self.narrow))
-        )
+        first = [glorot(width, work.hidden) for _ in range(terms)]
+        self.first = torch.nn.Parameter(torch.cat(first, 0 if self.narrow else 1))
         self.rest = torch.nn.ParameterList(
             torch.stack([glorot(work.hidden, work.hidden) for _ in range(terms)]) for _ in range(work.layers - 1)
         )
@@ -81,7 +90,10 @@ class Layers(torch.nn.Module):
         for k in range(1, self.order + 1):
             cut = k == self.order and seen is not None
             term = SparseProduct.apply(*(self.last if cut else (M, M)), terms[-1])
-            terms = [] if not self.chebyshev else [t.index_select(0, seen) for t in terms] if cut else terms
+            if not self.chebyshev:
+                terms = []  # only the highest power has weights
+            elif cut:
+                terms = [earlier.index_select(0, seen) for earlier in terms]
             terms.append(2 * term - terms[-2] if self.chebyshev and k > 1 else term)
         return terms
 
@@ -91,14 +103,16 @@ class Layers(torch.nn.Module):
     def first_layer(self, M: Tensor, y: Tensor) -> Tensor:
         """Clenshaw's recurrence on the projected features, which are real and shared by both planes."""
         ys = y.chunk(self.order + 1, 1) if self.chebyshev else [y]
-        b, older = ys[-1].repeat(self.planes, 1), None
+        b = ys[-1].repeat(self.planes, 1)
+        older = None
         for k in reversed(range(self.order)):
             z = SparseProduct.apply(M, M, b)
             if self.chebyshev:
                 own = ys[k] if k else ys[0] + self.bias[0]
                 z = ((2 * z if k else z).view(self.planes, *own.shape) + own).flatten(0, 1)
                 z = z if older is None else z - older
-            b, older = z, b
+            older = b
+            b = z
         return b if self.chebyshev else b + self.bias[0]
 
     def relu(self, z: Tensor) -> Tensor:
@@ -114,7 +128,8 @@ class Layers(torch.nn.Module):
         else:
             z = self.first_layer(M, self.project() if projected is None else projected)
         for i, W in enumerate(self.rest, 1):
-            terms, z = self.expand(M, self.relu(z), self.seen if i == len(self.rest) else None), self.bias[i]
+            terms = self.expand(M, self.relu(z), self.seen if i == len(self.rest) else None)
+            z = self.bias[i]
             for k, term in enumerate(terms):
                 z = torch.addmm(z, term, W[k])
         return z
@@ -125,7 +140,8 @@ class Tuned(torch.nn.Module):
         super().__init__()
         self.layers = Layers(work, np.r_[work.train, work.val])
         self.head = torch.nn.Linear(self.layers.planes * work.hidden, int(work.y.max()) + 1)
-        self.train_y, self.val_y = torch.as_tensor(work.y[work.train]), torch.as_tensor(work.y[work.val])
+        self.train_y = torch.as_tensor(work.y[work.train])
+        self.val_y = torch.as_tensor(work.y[work.val])
 
     def forward(self) -> tuple[Tensor, Tensor]:
         """The training and validation losses, from one pass through the layers."""
@@ -144,19 +160,26 @@ class TunedLinks(torch.nn.Module):
 
     def __init__(self, work: Workload) -> None:
         super().__init__()
-        self.layers, self.head, self.n = Layers(work, None), torch.nn.Linear(2 * work.hidden, 2), work.A.shape[0]
+        self.layers = Layers(work, None)
+        self.head = torch.nn.Linear(2 * work.hidden, 2)
+        self.n = work.A.shape[0]
+
         u, v = (work.A - sp.tril(work.A).multiply(work.A.T)).nonzero()  # each linked pair once
         order = np.random.default_rng(0).permutation(len(u))
-        u, v, self.m = u[order], v[order], len(u) // 3
+        u, v = u[order], v[order]
+        self.m = len(u) // 3  # links hidden in an epoch
         numbers = sp.csr_array((np.arange(1, len(u) + 1), (u, v)), shape=work.A.shape)
         numbers = numbers + numbers.T
         rows = np.repeat(np.arange(2 * self.n), self.layers.M.crow_indices().diff().cpu().numpy()) % self.n
         columns = self.layers.M.col_indices().cpu().numpy() % self.n
         self.link, self.rows, self.columns = map(torch.as_tensor, (numbers[rows, columns], rows, columns))
-        self.ends, self.val_pairs, self.val_y = map(torch.as_tensor, (np.c_[u, v].astype(np.int64), *work.val))
+        self.ends = torch.as_tensor(np.c_[u, v].astype(np.int64))
+        self.val_pairs, self.val_y = map(torch.as_tensor, work.val)
+
         A_s = ((work.A + work.A.T) / 2 + sp.eye_array(self.n)).tocoo()
         tally = sp.csr_array((A_s.data, (A_s.row, numbers[A_s.coords])), shape=(self.n, len(u) + 1))
-        self.tally, self.degree = csr(tally, work.dtype), torch.as_tensor(tally.sum(axis=1).astype(work.dtype))
+        self.tally = csr(tally, work.dtype)  # times the links shown, gives the degrees
+        self.degree = torch.as_tensor(tally.sum(axis=1).astype(work.dtype))
         self.labels = torch.tensor([1, 0, 0]).repeat_interleave(self.m)
         self.weights = torch.tensor([0.5, 0.025, 0.475]).repeat_interleave(self.m) / self.m
 
@@ -165,7 +188,9 @@ class TunedLinks(torch.nn.Module):
         return torch.view_as_real(z.index_select(0, pairs[:, 0]) * z.index_select(0, pairs[:, 1]).conj()).flatten(1)
 
     def forward(self) -> tuple[Tensor, Tensor]:
-        M, projected, device = self.layers.M, self.layers.project(), self.ends.device
+        M = self.layers.M
+        projected = self.layers.project()
+        device = self.ends.device
         with torch.no_grad():
             val = F.cross_entropy(self.head(self.features(self.layers(M, projected), self.val_pairs)), self.val_y)
             hidden = 3 * torch.arange(self.m, device=device) + torch.randint(3, (self.m,), device=device)
@@ -206,21 +231,49 @@ class PyGSD(torch.nn.Module):
         return self.loss(self.train_rows), val
 
 
-def run(peer: str, work: Workload, epochs: int, device: str) -> tuple[list[float], float]:
-    """The seconds that each epoch took, and the last validation loss."""
+def as_cuda_graph(epoch: Callable[[], Tensor]) -> Callable[[], Tensor]:
+    """A function that replays `epoch` as one CUDA graph."""
+    side = torch.cuda.Stream()  # PyTorch asks for a warm-up away from the default stream
+    side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(side):
+        for _ in range(WARM_UP):
+            epoch()
+    torch.cuda.current_stream().wait_stream(side)
+
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        loss = epoch()
+
+    def replay() -> Tensor:
+        graph.replay()
+        return loss
+
+    return replay
+
+
+def run(peer: str, work: Workload, epochs: int, device: str, graph: bool = False) -> tuple[list[float], float]:
+    """The seconds that each epoch took, and the last validation loss. With `graph`, epochs replay a CUDA graph."""
     torch.manual_seed(0)
     torch.set_flush_denormal(True)
     torch.set_default_dtype(getattr(torch, work.dtype))
+    is_links = work.y is None
+    tuned = TunedLinks if is_links else Tuned
     with torch.device(device):
-        model = (PyGSD if peer == "pygsd" else TunedLinks if work.y is None else Tuned)(work)
-    optimizer = torch.optim.Adam(model.parameters(), lr=1e-2, weight_decay=0 if work.y is None else 5e-4, fused=True)
-    seconds = []
-    for _ in range(epochs):
-        start = time.perf_counter()
+        model = PyGSD(work) if peer == "pygsd" else tuned(work)
+    decay = 0 if is_links else 5e-4
+    optimizer = torch.optim.Adam(model.parameters(), lr=1e-2, weight_decay=decay, fused=True, capturable=graph)
+
+    def epoch() -> Tensor:
         optimizer.zero_grad()
         train, val = model()
         train.backward()
         optimizer.step()
-        loss = val.item()
+        return val
+
+    step = as_cuda_graph(epoch) if graph else epoch
+    seconds = []
+    for _ in range(epochs):
+        start = time.perf_counter()
+        loss = step().item()
         seconds.append(time.perf_counter() - start)
     return seconds, loss

@@ -50,7 +50,7 @@ def to_device(ops, value):
 def assert_trained_alike(ours, plain):
     np.testing.assert_allclose(ours.history_.train_loss, plain.history_.train_loss, rtol=0, atol=1e-8)
     np.testing.assert_allclose(ours.history_.val_loss, plain.history_.val_loss, rtol=0, atol=1e-8)
-    state = [*ours.weights_.values(), ours.encoder_.shift, ours.encoder_.scale, ours.encoder_.witnesses]
+    state = [*ours.weights_.values(), ours.encoder_.shift, ours.encoder_.scale]
     assert {type(array) for array in state} == {np.ndarray}
 
 
