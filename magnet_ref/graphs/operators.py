@@ -23,14 +23,15 @@ class Operator:
     Parameters
     ----------
     build : function (A, phase) → Polar
-        M for every q, from a float64 `csr_array`. For a real matrix, return `Polar.real(M)`. M may link a node only
-        to itself and to its neighbours, either way.
+        M for every q, from a float64 `csr_array`. For a real matrix, return `Polar.real(M)`.
     magnetic : bool
         Whether the layer is complex and depends on q, or real and ignores it.
     chebyshev : bool
         Whether the layer is Σₖ Tₖ(M) X Wₖ, or Mᴷ X W.
     hermitian : bool
         A promise that M = Mᴴ, which saves storing Mᴴ for the backward pass.
+    local : bool
+        A promise that M links a node only to itself and to its neighbours, which lets training skip distant rows.
     signed : bool
         Whether M means anything for negative weights.
 
@@ -45,6 +46,7 @@ class Operator:
     magnetic: bool = False
     chebyshev: bool = False
     hermitian: bool = False
+    local: bool = False
     signed: bool = True
 
     def polar(self, A: sp.csr_array, phase: str) -> Polar:
@@ -55,7 +57,11 @@ class Operator:
                 "A has negative weights, and this kind of layer has no meaning for them; "
                 "use conv='magnet' or 'magnet-gcn', which read them as signs"
             )
-        return self.build(A, phase)
+        polar = self.build(A, phase)
+        M = polar.magnitude if isinstance(polar, Polar) else None
+        if M is None or getattr(M, "format", None) != "csr" or M.shape != A.shape or M.dtype.kind != "f":
+            raise ValueError(f"an operator must give Polar.real(M) or Polar(M, flow), for a real CSR M {A.shape}")
+        return polar
 
     def at(self, polar: Polar, q: float) -> sp.csr_array:
         """M at charge `q`."""
@@ -115,13 +121,13 @@ def from_sources(A: sp.csr_array, phase: str) -> Polar:
 
 
 CONVS = {
-    "magnet": Operator(rescaled_laplacian, magnetic=True, chebyshev=True, hermitian=True),
-    "magnet-gcn": Operator(looped_adjacency, magnetic=True, hermitian=True),
-    "chebnet": Operator(rescaled_laplacian, chebyshev=True, hermitian=True),
-    "gcn": Operator(looped_adjacency, hermitian=True),
-    "digcn": Operator(digcn, hermitian=True, signed=False),
-    "dir-out": Operator(from_targets),
-    "dir-in": Operator(from_sources),
+    "magnet": Operator(rescaled_laplacian, magnetic=True, chebyshev=True, hermitian=True, local=True),
+    "magnet-gcn": Operator(looped_adjacency, magnetic=True, hermitian=True, local=True),
+    "chebnet": Operator(rescaled_laplacian, chebyshev=True, hermitian=True, local=True),
+    "gcn": Operator(looped_adjacency, hermitian=True, local=True),
+    "digcn": Operator(digcn, hermitian=True, local=True, signed=False),
+    "dir-out": Operator(from_targets, local=True),
+    "dir-in": Operator(from_sources, local=True),
 }
 
 

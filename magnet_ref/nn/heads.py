@@ -64,6 +64,8 @@ class NodeHead(Head):
     recordable = True
 
     def read(self, ops: Backend, Z: Array, places: Places) -> tuple[Array, Backprop]:
+        if not isinstance(places, slice):
+            raise ValueError("NodeHead reads nodes, not pairs; for links, use HermitianHead or SideBySideHead")
         # The training nodes come first, so their gradient is that of Z's leading rows as it stands.
         return Z[places], lambda G: G
 
@@ -88,8 +90,8 @@ class SideBySideHead(Head):
         return 2 * width
 
     def read(self, ops: Backend, Z: Array, places: Places) -> tuple[Array, Backprop]:
-        assert not isinstance(places, slice), "a link head reads pairs"
-        return ops.pair(Z, places, product=False), lambda G: ops.pair_grad(Z, places, False, G)
+        pairs = as_pairs(self, places)
+        return ops.pair(Z, pairs, product=False), lambda G: ops.pair_grad(Z, pairs, False, G)
 
 
 class HermitianHead(Head):
@@ -111,10 +113,16 @@ class HermitianHead(Head):
     recordable = True
 
     def read(self, ops: Backend, Z: Array, places: Places) -> tuple[Array, Backprop]:
-        assert not isinstance(places, slice), "a link head reads pairs"
+        pairs = as_pairs(self, places)
         halves = Z.reshape(len(Z), 2, -1)
 
         def backprop(G: Array) -> Array:
-            return ops.pair_grad(halves, places, True, G).reshape(Z.shape)
+            return ops.pair_grad(halves, pairs, True, G).reshape(Z.shape)
 
-        return ops.pair(halves, places, product=True), backprop
+        return ops.pair(halves, pairs, product=True), backprop
+
+
+def as_pairs(head: Head, places: Places) -> Array:
+    if isinstance(places, slice):
+        raise ValueError(f"{type(head).__name__} reads pairs [m, 2], not nodes; give pairs, or use NodeHead")
+    return places

@@ -114,7 +114,7 @@ class Network:
 
     def on(self, polar: Polar, X: Input, reach: Reach | None = None, mutable: bool = False) -> GraphInput:
         """The graph as this network reads it. With `reach`, the nodes are in the order of `by_reach`."""
-        if reach is None or any(layer.hops is None for layer in self.layers):
+        if reach is None or not self.operator.local or any(layer.hops is None for layer in self.layers):
             reach = Reach.everything(polar.magnitude.shape[0], self.hops)
         reach = reach.between(0, self.hops)
         return GraphInput(self.ops, self.operator, polar, self.q, X, reach, self.dtype, mutable)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 import test_backends
-from test_network import features
+from helpers import features
 
 import magnet_ref as mr
 from magnet_ref.backends import Backend, get_backend, recording
