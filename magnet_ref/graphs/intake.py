@@ -11,6 +11,7 @@ Graphs of other packages are told by their attributes, so none of those packages
 | `read_graph`'s result, or anything else with `.adjacency` and `.nodes` | `.nodes` | Those of `.adjacency` |
 """
 
+import os
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -51,6 +52,8 @@ def adjacency(A: Any, stay: bool = False) -> sp.csr_array:
     >>> adjacency(GraphWithIds([[0, 2], [0, 0]], ["ann", "bob"])).toarray().tolist()
     [[0.0, 2.0], [0.0, 0.0]]
     """
+    if isinstance(A, str | os.PathLike):
+        raise ValueError(f"A must be a graph, not the name of a file; pass magnet_ref.read_graph({os.fspath(A)!r})")
     if is_labelled_table(A):
         A = _square_frame(A)
     elif _is_networkx(A):
@@ -89,7 +92,7 @@ def with_ids(A: sp.csr_array, index: NodeIndex) -> sp.csr_array | GraphWithIds:
 
 
 def _order(matrix: Any) -> int:
-    return int(matrix.shape[0]) if hasattr(matrix, "shape") else len(matrix)
+    return int(matrix.shape[0]) if hasattr(matrix, "shape") else len(checks.imported(matrix))
 
 
 def _is_networkx(A: Any) -> bool:

@@ -24,7 +24,7 @@ from .architecture import Architecture
 from .features import Encoder, Features
 from .fitting import Fitter, Problem
 from .given import ForModel
-from .identity import Fingerprint
+from .identity import Fingerprint, OtherGraph
 from .saving import State, require
 from .selection import Trial
 
@@ -253,7 +253,7 @@ def fitted_architecture(model: Estimator) -> Architecture:
 def require_known_nodes(encoder: Encoder, data: ForModel) -> None:
     """Never give one graph's node vectors to the nodes of another."""
     if encoder.node_vectors and data.fitted_rows is None:
-        raise ValueError(
+        raise OtherGraph(
             f"this model learned a vector for each of {encoder.node_vectors:,} nodes, so A must have the same nodes, "
             "by id or else as its first rows, and most of the same edges; to predict on other graphs, fit with "
             "node_vectors=False"

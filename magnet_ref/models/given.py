@@ -39,7 +39,7 @@ class ForModel:
     A: sp.csr_array
     nodes: NodeIndex
     X: Features
-    fitted_rows: np.ndarray | None  # see `Fingerprint.fitted_rows`; also None if the model knows no nodes
+    fitted_rows: np.ndarray | None  # see `fitted_rows`
 
 
 class Fitted(Protocol):
@@ -98,12 +98,17 @@ def for_model(model: Fitted, A: Any, X: Any) -> ForModel:
     adjacency = matrices.graph(A, model.architecture_.self_loops, stay=True)
     nodes = intake.nodes(A)
     X = _features_as_fitted(model, nodes.aligned("X", X), nodes.count)
+    return ForModel(adjacency, nodes, X, fitted_rows(model, adjacency, nodes))
+
+
+def fitted_rows(model: Fitted, A: sp.csr_array, nodes: NodeIndex) -> np.ndarray | None:
+    """The row that each node had in the fit, or −1. None for another graph, or if `model` knows no nodes."""
     if model.fingerprint_ is None:
-        return ForModel(adjacency, nodes, X, None)
+        return None
     fitted_ids = None if model.node_ids_ is None else as_ids(model.node_ids_)
     if fitted_ids is not None and len(fitted_ids) != model.fingerprint_.count:
         raise ValueError(f"node_ids_ has {len(fitted_ids):,} entries, not {model.fingerprint_.count:,}")
-    return ForModel(adjacency, nodes, X, model.fingerprint_.fitted_rows(adjacency, nodes, fitted_ids))
+    return model.fingerprint_.fitted_rows(A, nodes, fitted_ids)
 
 
 def checked_features(X: Any, nodes: int) -> Features:

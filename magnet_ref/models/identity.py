@@ -4,7 +4,7 @@ Node vectors and known labels belong to particular nodes. Equal ids do not show 
 both may count from 0. So a sample of the fitted graph's edges, the witnesses, must be found again too.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse as sp
@@ -18,6 +18,10 @@ MOST_WITNESSES = 1000
 FEWEST_WITNESSES = 20  # a part of the graph that holds fewer could match by luck
 DENSE_IN_FIT = 0.5  # in a denser graph, an edge says little unless it is a heavy one
 DENSE_LATER = 0.75  # above DENSE_IN_FIT, so that adding edges never hides a witness
+
+
+class OtherGraph(ValueError):
+    """A model that needs its own nodes was given another graph."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,12 +64,15 @@ class Fingerprint:
         """
         if nodes.ids is not None and fitted_ids is not None:
             rows = NodeIndex(self.count, fitted_ids).find(nodes.ids)
-        elif nodes.count >= self.count:
-            rows = np.arange(nodes.count)
-            rows[self.count :] = ABSENT
-        else:
+            return rows if (rows != ABSENT).any() and self.recognises(A, rows) else None
+        rows = np.arange(nodes.count)
+        rows[self.count :] = ABSENT
+        if nodes.count < self.count or not self.recognises(A, rows):
             return None
-        return rows if (rows != ABSENT).any() and self.recognises(A, rows) else None
+        if nodes.count > self.count:  # a node that was put among the old ones, not after them, moves the last rows
+            last = np.argsort(self.witnesses.max(axis=1))[-FEWEST_WITNESSES:]
+            return rows if replace(self, witnesses=self.witnesses[last]).recognises(A, rows) else None
+        return rows
 
     def recognises(self, A: sp.csr_array, fitted_rows: np.ndarray) -> bool:
         """Whether the share of the witnesses that A has is nearer to all of them than to what chance gives."""
