@@ -9,7 +9,8 @@ import scipy.sparse as sp
 
 from .. import checks, metrics
 from ..backends import Backend, get_backend
-from ..data import labels
+from ..data import ids, labels
+from ..graphs import intake
 from ..graphs.matrices import Polar
 from ..graphs.operators import Operator
 from ..nn.blocks import by_reach
@@ -87,8 +88,9 @@ class NodeClassifier(Estimator):
     def evaluate(self, A: Any, X: Any, y: Any, nodes: Any = None) -> dict[str, float]:
         """The accuracy and the balanced accuracy on `nodes`, or on all the labelled ones."""
         predicted = self.predict(A, X)
-        y = labels.as_labels(y, len(predicted))
-        nodes = labels.labelled_set("nodes", nodes, y)
+        index = intake.nodes(A)
+        y = ids.labels(y, index)
+        nodes = labels.labelled_set("nodes", ids.node_set("nodes", nodes, index), y, self.classes_)
         truth, predicted = y[nodes], predicted[nodes]
         if len(nodes) and {isinstance(x, str) for x in set(truth)}.isdisjoint(
             isinstance(x, str) for x in self.classes_

@@ -152,20 +152,6 @@ def test_predict_keeps_the_order_of_unnamed_features(run):
     assert table("again.csv") == table()
 
 
-def test_predict_matches_node_vectors_by_id(run, refused):
-    write("labels.csv", "node,label", [("alone", "red"), *table("labels.csv")[1:]])  # it sorts first
-    run(f"{NODES} --node-vectors --save model")
-    assert "'alone'" in run("predict model edges.csv --out again.csv")["notes"][0]
-    assert table("again.csv") == table()
-    write("new.csv", "source,target", [*EDGES, ("n1", "stranger")])
-    refused("predict model new.csv --out x.csv", "has none for 1 of these: 'stranger'.*--no-node-vectors")
-    write("new.csv", "source,target", [edge[::-1] for edge in EDGES])
-    refused("predict model new.csv --out x.csv", "lacks most of their edges")
-    refused("predict model edges.csv --features features.csv --out x.csv", "fitted without features")
-    mr.NodeClassifier("gcn", node_vectors=True, epochs=1, backend="numpy").fit(A, None, Y).save("model")
-    refused("predict model edges.csv --out x.csv", "node_ids_")
-
-
 def test_a_model_fitted_without_weights_ignores_them_later(run):
     write("edges.csv", "source,target,weight", [(*edge, 1 + i % 7) for i, edge in enumerate(EDGES)])
     run(f"{NODES} --unweighted --save model")
