@@ -1,16 +1,23 @@
 """The `magnet-ref` command. Each module adds its commands, and each command sets `run`."""
 
 import argparse
+import io
+import logging
 import os
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
+from .. import __version__
 from . import crosscheck, demo, info, links, nodes, predict, spectrum
 from .common import Formatter
 
-ERROR, INTERRUPTED, BROKEN_PIPE = 2, 130, 141  # exit statuses; `check` has 1 for "differs"
+# Exit statuses. `check` has 1 for "differs".
+ERROR = 2
+INTERRUPTED = 130
+BROKEN_PIPE = 141
 EXAMPLES = """\
 examples:
   magnet-ref demo
@@ -22,12 +29,13 @@ examples:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status. What the user can put right is one line, with no traceback."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # an encoding such as cp1252 lacks → and θ
     try:
         try:
             args = parser().parse_args(argv)
-            with warnings.catch_warnings():
-                warnings.showwarning = lambda message, *_: print(f"warning: {message}", file=sys.stderr)
-                warnings.filterwarnings("ignore", "training was interrupted")  # it ends the command
+            with _messages_on_stderr():
                 return args.run(args) or 0
         finally:
             sys.stdout.flush()  # so that a closed pipe is noticed here
@@ -43,6 +51,25 @@ def main(argv: Sequence[str] | None = None) -> int:
         return ERROR
 
 
+@contextmanager
+def _messages_on_stderr() -> Iterator[None]:
+    """Show each warning as one line, and progress as lines of the log where there is no terminal for a bar."""
+    logger = logging.getLogger("magnet_ref")
+    handler = logging.StreamHandler(sys.stderr)
+    level = logger.level
+    if not sys.stderr.isatty():
+        logger.addHandler(handler)
+        logger.setLevel(logging.INFO)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_: print(f"warning: {message}", file=sys.stderr)
+            warnings.filterwarnings("ignore", "training was interrupted")  # it ends the command
+            yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+
+
 def parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser(
         prog="magnet-ref",
@@ -50,17 +77,9 @@ def parser() -> argparse.ArgumentParser:
         epilog=EXAMPLES,
         formatter_class=Formatter,
     )
-    top.add_argument("--version", action=Version, nargs=0, help="print the version and exit")
+    top.add_argument("--version", action="version", version=f"magnet-ref {__version__}")
     top.set_defaults(run=lambda args: top.print_help())
     subparsers = top.add_subparsers(title="commands", metavar="COMMAND")
     for module in (demo, nodes, links, predict, info, spectrum, crosscheck):
         module.add_commands(subparsers)
     return top
-
-
-class Version(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
-        from importlib.metadata import version  # slow to import
-
-        print(f"magnet-ref {version('magnet-ref')}")
-        parser.exit()

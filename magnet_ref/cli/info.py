@@ -1,8 +1,17 @@
 """`magnet-ref info`: what a graph is like, and how its file was read."""
 
+from ..files import shown
 from . import common
 from .common import Args, Commands, Findings
 
+COUNTS = {
+    "nodes": "nodes",
+    "edges": "edges",
+    "two_way_edges": "two-way edges",
+    "self_loops": "self-loops",
+    "duplicates": "duplicates",
+    "components": "components",
+}
 HELP = """\
 A two-way pair counts as two edges, and a self-loop as one. Components are weakly connected.
 
@@ -19,14 +28,17 @@ def add_commands(subparsers: Commands) -> None:
 
 
 def run(args: Args, report: Findings) -> None:
-    graph = common.read(args)[0]
-    summary, reading = graph.summary(), graph.reading
+    graph, _, _ = common.read(args)
+    reading = graph.reading
     report.note(*reading.notes)
-    words = {"two_way_edges": "two-way edges", "self_loops": "self-loops"}
-    report.add(summary, **{words.get(name, name): f"{n:,}" for name, n in summary.items() if type(n) is int})
+    summary = graph.summary()
+    report.add(summary, **{words: f"{summary[name]:,}" for name, words in COUNTS.items()})
+
     weights = graph.adjacency.data
     lines = {
         "weights": f"{weights.min():g} to {weights.max():g}" if (weights != 1).any() else "none",
+        "negative_edges": summary["negative_edges"] and f"{summary['negative_edges']:,}",
+        "node_attributes": shown(*graph.attributes),
         "read_as": f"{reading.format}, {reading.rows:,} rows",
         "delimiter": reading.delimiter,
         "header": reading.delimiter and (f"line {reading.header_line}" if reading.header_line else "none"),

@@ -1,13 +1,14 @@
 """Read graphs, labels, features and pairs as people have them, and write tables that spreadsheets can open.
 
-bytes → `text` (lines and cells) → `table` (comments, titles and the header) → `edges` or `nodes` (what columns mean)
+Libraries parse: PyArrow the tables (`delimited`), and SciPy, igraph and networkx the other formats (`formats`).
+The rest decides which row is the header (`header`) and which column is which (`names`, `edges`, `nodes`).
 """
 
-from .edges import Pairs, read_pairs
+from .edges import Pairs
 from .graph import Graph
-from .nodes import Features, Joined, Labels, join, read_features, read_labels
-from .options import InputError, Reading, add_reader_arguments, reader_options, shown
-from .sources import read_graph
+from .nodes import Features, Joined, Labels, join
+from .options import InputError, Reading, shown
+from .readers import read_features, read_graph, read_labels, read_pairs
 from .write import write_table
 
 __all__ = [
@@ -18,13 +19,11 @@ __all__ = [
     "Labels",
     "Pairs",
     "Reading",
-    "add_reader_arguments",
     "join",
     "read_features",
     "read_graph",
     "read_labels",
     "read_pairs",
-    "reader_options",
     "shown",
     "write_table",
 ]

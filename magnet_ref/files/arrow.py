@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 from importlib import import_module
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-Strings = Any  # a pyarrow.LargeStringArray
+Strings: TypeAlias = Any  # a pyarrow.Array or ChunkedArray of strings
 
 
 class _Lazy:
@@ -17,11 +17,19 @@ class _Lazy:
         return getattr(import_module(self._module), name)
 
 
-pa, pc = _Lazy("pyarrow"), _Lazy("pyarrow.compute")
+pa = _Lazy("pyarrow")
+pc = _Lazy("pyarrow.compute")
+csv = _Lazy("pyarrow.csv")
+parquet = _Lazy("pyarrow.parquet")
 
 
 def strings(values: Iterable[str]) -> Strings:
-    return pa.array(values, pa.large_string())
+    return pa.array(values, pa.string())
+
+
+def joined(columns: Iterable[Strings]) -> Strings:
+    """The columns end to end, without a copy."""
+    return pa.chunked_array([chunk for column in columns for chunk in getattr(column, "chunks", [column])], pa.string())
 
 
 def array(values: Any) -> np.ndarray:

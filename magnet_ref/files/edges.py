@@ -1,91 +1,109 @@
 """Edge lists and lists of pairs: which columns are the ends, and which is the weight."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
-from ..atomic import FilePath
-from .arrow import among, array, matches, pc, strings
-from .graph import Graph, assemble, note_lookalikes, number_ids
-from .layout import read_table
-from .names import names_ends
-from .numbers import NUMBER
-from .options import Input, Reading, shown
+from .arrow import Strings, among, array, matches, pc, strings
+from .graph import Graph, assemble, check_size, note_lookalikes, number_ids
+from .names import named_ends, role
+from .numbers import ABSENT, NUMBER
+from .options import InputFile, Reading, shown
 from .table import Table
-from .text import decode, read_bytes
 
-# Dates, times of day, 20240131, and seconds or finer since 1970
-TIMESTAMP = r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}(?:[ T].*)?|\d\d?:\d\d.*|(?:19|20)\d\d[01]\d[0-3]\d|[1-9]\d{8,18}(?:\.\d*)?"
-TIMESTAMP += r"|[1-9]\.\d+[eE]\+?(?:0?[89]|1[25])"
+# What a column holds, by the first pattern that most of its cells match. Other columns hold words.
+KINDS = {
+    "dates": r"\d{1,4}[-/.](?:\d\d?|[A-Za-z]{3})[-/.]\d{1,4}(?:[ T].*)?|\d\d?:\d\d.*",
+    "times": r"(?:19|20)\d\d[01]\d[0-3]\d|[1-9]\d{8,18}(?:[.,]\d*)?|[1-9]\.\d+[eE]\+?(?:0?[89]|1[25])",  # since 1970
+    "whole numbers": r"-?\d+(?:\.0*(?:e\+00)?)?",
+    "fractions": NUMBER,
+}
+CALENDARS = {"years": (1900, 2100), "Excel's dates": (25_569, 55_153)}  # the second is from 1970 to 2050
+FEW = 8  # fewer rows or values than this are no evidence
+HALF_IN_BRACKETS = r"[(\[{][^)\]}]*|[^(\[{]*[)\]}:;]"  # such as `(3`, `7)` and `3:`
 
 
 class Pairs(NamedTuple):
+    """What `read_pairs` gives."""
+
     indices: np.ndarray  # [m, 2] positions in `nodes`, in the file's order
     reading: Reading
 
 
-def read_edge_list(file: Input, text: str) -> Graph:
-    table = read_table(file, _without_attributes(file, text))
+def edge_list(table: Table) -> Graph:
+    """The graph that has an edge for each row."""
+    file = table.file
+    konect = re.search(r"(?m)^ *% *(a?sym|bip)\b *(\w*)", table.remarks)
+    if konect and konect[2] == "dynamic":
+        raise file.error(None, "in KONECT's dynamic form, rows add and remove edges", "List the edges of one moment")
     source, target = _ends(table)
-    weight = _weight_column(table, source, target)
-    direction = next((j for j in table.named("type") if j not in (source, target, weight)), None)
-    remarks = "\n".join(table.remarks)
-    two_way: Any = bool(re.search(r"(?im)^% *sym\b|^# *undirected graph", remarks))  # KONECT's and SNAP's
-    if direction is not None:  # Gephi's
-        says = "(?i:false|no|0)" if table.name(direction).casefold() == "directed" else "(?i:undirected|mutual)"
-        two_way = two_way | matches(table.column(direction), says)
-    table.record({"source": source, "target": target, "weight": weight, "type": direction if np.any(two_way) else None})
+    weight = _weight(table, source, target, konect is not None)
+    two_way = bool(konect and konect[1] != "asym") or bool(re.search(r"(?im)^# *undirected graph", table.remarks))
+    for j in set(table.named("type")) - {source, target, weight}:  # Gephi's
+        says_two_way = "(?i:false|no|0)" if table.name(j).casefold() == "directed" else "(?i:undirected|mutual)"
+        two_way |= matches(table.columns[j], says_two_way)  # type: ignore[arg-type]
+    table.record({"source": source, "target": target, "weight": weight}, table.named("type") if np.any(two_way) else [])
+
     ends = [table.ids(source), table.ids(target)]
-    if re.search(r"(?m)^% *bip\b", remarks):
+    if konect and konect[1] == "bip":
         file.note("the graph is bipartite and each side has its own ids, so they become left:ID and right:ID")
         ends = [pc.binary_replace_slice(ids, 0, 0, side) for ids, side in zip(ends, ("left:", "right:"), strict=True)]
-    weights = None if weight is None else read_weights(table, weight)
-    del table  # its cells are most of the memory in use
+    weights = None
+    if weight is not None:
+        weights = table.numbers({weight: table.columns[weight]}, "Correct it, or name another column with --weight")[0]
     ids, (u, v) = number_ids(*ends)
+    check_size(file, len(ids))
     note_lookalikes(file, "nodes", ids)
-    return assemble(file, ids, u, v, weights, two_way)
+
+    words = ids.filter(pc.invert(pc.ascii_is_decimal(ids)))
+    if len(words) > 1 or len(ids) < FEW:  # NA is an id, unless it stands alone among numbers
+        words = words.filter(pc.not_equal(words, "NA"))
+    absent = among(ids, table.missing([source, target], words, ABSENT, ("no node", "an id")))
+    if absent.any():
+        keep = ~(absent[u] | absent[v])
+        file.note(f"an end is missing, so there is no edge, in {np.count_nonzero(~keep):,} of the rows")
+        position = np.cumsum(~absent) - 1
+        ids = ids.filter(~absent)
+        u, v = position[u[keep]], position[v[keep]]
+        weights = None if weights is None else weights[keep]
+        two_way = np.broadcast_to(two_way, keep.shape)[keep]  # type: ignore[assignment]
+    del ends
+    table.columns.clear()  # they are most of the memory in use
+    return assemble(file, array(ids), u, v, weights, two_way)
 
 
-def read_pairs(path: FilePath, nodes: Sequence[str] | np.ndarray, **options: Any) -> Pairs:
-    """The (source, target) pairs in a table, as positions in `nodes`. Repeats are kept; an unknown id is an error.
-
-    >>> import pathlib, tempfile
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     _ = pathlib.Path(folder, "pairs.csv").write_text("to,from\\na,c\\n")
-    ...     read_pairs(f"{folder}/pairs.csv", ["a", "b", "c"]).indices.tolist()
-    [[2, 0]]
-    """
-    file = Input(path, "pairs", options)
-    table = read_table(file, decode(file, read_bytes(file, path)), nodes)
+def pairs(table: Table, nodes: Strings) -> Pairs:
+    """The two ends of each row, as positions in `nodes`."""
     source, target = _ends(table)
     table.record({"source": source, "target": target})
     ends = [table.ids(source), table.ids(target)]
-    indices = np.column_stack([array(pc.index_in(ids, strings(nodes)).fill_null(-1)) for ids in ends])
-    for row, end in np.argwhere(indices < 0)[:1].tolist():
+    indices = np.column_stack([array(pc.index_in(ids, nodes).fill_null(-1)) for ids in ends])
+    if (indices < 0).any():
+        row, end = np.argwhere(indices < 0)[0]
         raise table.error(row, f"{shown(ends[end][row])} is not a node of the graph", "Correct it or remove the row")
-    return Pairs(indices.astype(np.int64), file.reading)
+    return Pairs(indices.astype(np.int64), table.file.reading)
 
 
-def read_weights(table: Table, column: int) -> np.ndarray:
-    remedy = "Correct it, name another column with --weight, or pass --unweighted"
-    weights = table.numbers([column], remedy)[:, 0]
-    for row in np.flatnonzero(weights < 0)[:1]:
-        raise table.error(row, f"the weight {weights[row]:g} is negative, and MagNet is for unsigned graphs", remedy)
-    return weights
+def as_plain_list(file: InputFile, text: str) -> str:
+    """DIMACS and networkx's `write_edgelist` as plain edge lists, with `file.options` set to match."""
+    given = file.options
+    top = text[:100_000]
+    if problem := re.match(r"(?:c\b.*\n|\n)*+p +\w+ +\d+ +\d+ *\n(?:[cn]\b.*\n|\n)*+([ae]) +\d+ +\d", top):
+        file.note("it was read as DIMACS, whose lines of edges start with a or e")
+        directed = problem[1] == "a" if given.directed is None else given.directed
+        file.options = replace(given, header=False, skip=0, source=1, target=2, directed=directed)
+        return re.sub(r"(?m)^(?:[cpn]\b.*|[ae] )", "", text)
 
-
-def _without_attributes(file: Input, text: str) -> str:
-    """networkx's `write_edgelist` ends each row with a dictionary, such as {'weight': 4}. Only the weight is kept."""
-    attributes = re.compile(r"([ \t,;|])(\{(?:'[^'\n]*': [^{\n]*)?\})$", re.MULTILINE)
-    if file.options.header or not attributes.search(re.sub(r"(?m)^#.*\n", "", text[:100_000]).partition("\n")[0]):
+    attributes = re.compile(r"(?m)([ \t,;|])(\{(?:'[^'\n]*': [^{\n]*)?\})$")  # such as {'weight': 4}
+    if given.header or not attributes.search(re.sub(r"(?m)^#.*\n", "", top).partition("\n")[0]):
         return text
-    key, given = str(file.options.weight or "weight"), file.options
+    key = str(given.weight or "weight")
     weight = re.compile(rf"'{re.escape(key)}': (?:np\.\w+\()?([^,)}}]*)")
     if not given.unweighted and weight.search(text):
-        file.options = replace(given, header=False, weight=3)
+        file.options = replace(given, header=False, source=given.source or 1, target=given.target or 2, weight=3)
         return attributes.sub(lambda row: row[1] + (found[1] if (found := weight.search(row[2])) else "1"), text)
     if given.weight is not None:
         raise file.error(None, f"no edge has the attribute {shown(key)}", "Check --weight")
@@ -96,30 +114,90 @@ def _without_attributes(file: Input, text: str) -> str:
 
 
 def _ends(table: Table) -> tuple[int, int]:
-    """The columns of the source and the target: by option, by name, or by position where that is safe."""
-    source, target = table.choose("source", "source"), table.choose("target", "target")
-    if source is not None and target is not None:
-        return source, target
+    """The columns of the source and the target: by option, or by name, or else the first two if they fit best."""
+    options = table.file.options
+    for j in table.used[:2]:
+        if matches(table.sample(j), HALF_IN_BRACKETS).all():
+            cause = f"the cells of column {table.name(j)}, such as {shown(table.columns[j][0])}, are not plain ids"
+            raise table.error(0, cause, "Write one edge to a row, with no brackets or colons")
+    if options.source is not None and options.target is not None:
+        return table.find("source", options.source), table.find("target", options.target)
     if _is_matrix(table):
         remedy = "Give a row for each edge, or Matrix Market. If it is an edge list, pass --source and --target"
         raise table.error(0, "it looks like an adjacency matrix", remedy)
-    weight = table.file.options.weight
-    taken = [source, target, None if weight is None else table.find("weight", weight)]
-    free = [j for j in table.used if j not in taken]
+
+    taken = {table.find(name, given) for name in ("source", "target", "weight") if (given := getattr(options, name))}
+    sources, targets = ([j for j in named if j not in taken] for named in named_ends(table.names))
+    unclear = table.ask("it is not clear which columns are the ends of an edge", "source", "target")
+    if (len(sources) > 1 and options.source is None) or (len(targets) > 1 and options.target is None):
+        raise unclear
+    source = table.choose("source", sources)
+    target = table.choose("target", targets)
+    taken |= {*table.named("weight", "rating", "time", "type")}
+    free = [j for j in table.used if j not in taken and j not in (source, target)]
     needed = (source is None) + (target is None)
-    free = sorted(set(free) - set(table.named("weight", "time", "type")))
     if len(free) > needed:
-        free = sorted(set(free) - set(table.named("index")))
-    if table.names or len(free) < needed:
-        clear = len(free) == needed or (needed == 2 and len(free) == 3 and _lead(table, *free))
-    else:  # a first column that counts the rows, unless along a path, or that holds times, is not the source
-        numbered = len(table.lines) > 4 and table.counts_rows(free[0]) and not _follows(table, *table.used[:2])
-        clear = len(free) == needed or (len(free) <= 4 and not numbered and not _timed(table, free[:2]))
-        first = [table.column(j, slice(1000)) for j in free[:2]]  # nor are fractions beside other ids
-        clear &= sum(matches(c, r"\d+[.,]\d*[1-9]").any() and matches(c, NUMBER).all() for c in first) != 1
-    if not clear:
-        raise table.ask("it is not clear which columns are the ends of an edge", "source", "target")
-    return free[0] if source is None else source, free[needed - 1] if target is None else target
+        free = [j for j in free if j not in table.named("index")]
+
+    if source is not None and target is not None:
+        if {role(table.name(source)), role(table.name(target))} != {"source", "target"}:  # a word may mislead
+            earlier = [j for j in free[:FEW] if j < min(source, target)]
+            if _kind(table, source) in ("dates", "fractions") or any(
+                _overlap(table, i, j) > 0.2 for i, j in combinations(earlier, 2)
+            ):
+                raise unclear
+        return source, target
+    if len(free) < needed or (needed == 1 and len(free) > 1):
+        raise unclear
+    if needed == 1:
+        return (free[0], target) if target is not None else (source or 0, free[0])
+    if len(free) > 4 or not _lead(table, *free):
+        raise unclear
+    if not table.names and re.search(r"\.cites(\.\w+)?$", table.file.reading.file):
+        table.file.note("a .cites file lists the cited paper first, so edges run from column 2 to column 1")
+        return free[1], free[0]
+    if table.names:
+        table.file.note(f"edges run from {shown(table.name(free[0]))} to {shown(table.name(free[1]))}, by their order")
+    return free[0], free[1]
+
+
+def _kind(table: Table, j: int) -> str:
+    cells = table.sample(j)
+    cells = cells.filter(~matches(cells, f"|{ABSENT}"))
+    return next((kind for kind, pattern in KINDS.items() if 2 * matches(cells, pattern).sum() > len(cells)), "words")
+
+
+def _overlap(table: Table, i: int, j: int) -> float:
+    """The share of two columns' distinct values that both hold."""
+    left = table.sample(i).unique()
+    right = table.sample(j).unique()
+    shared = among(left, right).sum()
+    return shared / (len(left) + len(right) - shared)
+
+
+def _distinct(table: Table, j: int) -> int:
+    return len(table.sample(j).unique())
+
+
+def _lead(table: Table, u: int, v: int, *others: int) -> bool:
+    """Whether columns u and v look like one set of ids, and no other column fits either of them better."""
+    kinds = {_kind(table, u), _kind(table, v)}
+    shared = _overlap(table, u, v) if others or len(kinds) > 1 else 1
+    if len(kinds) > 1 and not shared:
+        return not others and not kinds & {"dates", "fractions"}
+    for j in (j for j in others if _kind(table, j) in kinds):
+        rival = max(_overlap(table, j, u), _overlap(table, j, v))
+        if "words" in kinds:
+            if rival >= shared / 2:
+                return False
+        elif table.names and (len(table.lines) < FEW or rival >= shared) and not all(named_ends(table.names[:2])):
+            return False
+        elif len(table.lines) >= FEW:
+            if rival > 1.2 * shared and 2 * _distinct(table, j) >= min(_distinct(table, u), _distinct(table, v)):
+                return False
+        elif len(table.lines) > 4 and table.counts_rows(u) and not table.counts_rows(v):
+            return False
+    return True
 
 
 def _is_matrix(table: Table) -> bool:
@@ -127,62 +205,55 @@ def _is_matrix(table: Table) -> bool:
     n = len(table.lines)
     if n < 3 or len(table.used) - bool(table.names) != n:
         return False
-    square = table.index[:, table.used[-n:]][:30, :30]
-    diagonal, cells = table.cells.take(square.diagonal().copy()), table.cells.take(square.ravel())
-    zero, binary = r"0(?:\.0*(?:e\+00)?)?", r"[01](?:\.0*(?:e\+00)?)?"
-    return bool(matches(cells, NUMBER).all() and (matches(diagonal, zero).all() or matches(cells, binary).all()))
+    corner = np.array([table.columns[j][:30].to_pylist() for j in table.used[-n:][:30]], object)
+    cells = strings(corner.ravel())
+    zero_diagonal = matches(strings(corner.diagonal()), r"0(?:\.0*(?:e\+00)?)?").all()
+    return bool(matches(cells, NUMBER).all() and (zero_diagonal or matches(cells, r"[01](?:\.0*(?:e\+00)?)?").all()))
 
 
-def _lead(table: Table, *columns: int) -> bool:
-    """Whether the first two of three columns are a pair, by their names or by holding what the third does not."""
-    u, v, third = (table.column(j, slice(100_000)) for j in columns)
-    if names_ends(*map(table.name, columns[:2])):
-        return True
-    if matches(third, NUMBER).all():
-        fractions = [bool(matches(cells, r".*[.,].*").any()) for cells in (u, v, third)]
-        return fractions == [False, False, True] or not any(matches(ids, NUMBER).all() for ids in (u, v))
-    return bool(among(u, v).any() and not among(third, u).any() and not among(third, v).any())
-
-
-def _follows(table: Table, source: int, target: int) -> bool:
-    return table.column(source, slice(1, 5)).equals(table.column(target, slice(4)))
-
-
-def _timed(table: Table, columns: list[int]) -> bool:
-    """Whether the first of these columns holds timestamps, and no other does (as ids of nine digits would)."""
-    timed = [matches(table.column(j, slice(1000)), TIMESTAMP).mean() > 0.5 for j in columns]
-    return bool(timed[0]) and not any(timed[1:])
-
-
-def _weight_column(table: Table, source: int, target: int) -> int | None:
-    """The column of weights: by option, by name, or else the next one if there is no header and it is not a time."""
+def _weight(table: Table, source: int, target: int, is_konect: bool) -> int | None:
+    """The column of weights: by option, by name, or else the next one if it is neither a time nor an id."""
     file = table.file
+    rest = [j for j in table.used if j not in (source, target)]
     if file.options.unweighted:
         return None
-    rest = [j for j in table.used if j not in (source, target)]
-    if file.options.weight is not None:
-        return table.find("weight", file.options.weight)
-    if table.names:
+    if table.names or file.options.weight is not None:
         named = [j for j in table.named("weight") if j in rest]
         named = [j for j in named if "weight" in table.name(j).casefold()] or named
-        if len(named) > 1:
-            raise table.ask(f"{shown(*map(table.name, named))} may each be the weight", "weight")
-        for j in [] if named else sorted(set(rest) - set(table.named("time", "index", "id", "label")))[:10]:
-            if matches(table.column(j, slice(100)), NUMBER).all():
-                file.note(f"the graph is unweighted; if {shown(table.name(j))} holds weights, name it with --weight")
-        return named[0] if named else None
-    for j in (j for j in rest if j > min(source, target)):
-        if _timed(table, [j]):
+        signed = [j for j in table.named("rating") if j in rest and matches(table.columns[j], r"[-−][\d.,]+").any()]
+        weight = table.choose("weight", named or signed)
+        unnamed = [j for j in rest[:FEW] if j not in table.named("time", "index", "id", "label")]
+        if weight is None and (numbers := [j for j in unnamed if _kind(table, j) in ("whole numbers", "fractions")]):
+            file.note(f"the graph is unweighted; if {shown(table.name(numbers[0]))} holds weights, pass --weight")
+        return weight
+
+    rest = [j for j in rest if j > min(source, target)]
+    if is_konect:  # its handbook has weights in column 3, and times in column 4
+        return 2 if 2 in rest else None
+    numeric = [j for j in rest if _kind(table, j) in ("whole numbers", "fractions")]
+    for j in rest:
+        if _kind(table, j) == "times":
             file.note(f"column {j + 1} looks like timestamps; if it holds weights, pass --weight {j + 1}")
-            continue
-        cells = table.column(j, slice(None, None, max(1, len(table.lines) // 1000)))
-        if matches(cells, r"\D+").all() and _lead(table, source, target, j):  # such as the kind of each edge
-            continue
-        if matches(cells, r"\d{1,18}").all():
-            values = array(cells.cast("int64"))
-            rising = (np.diff(values) >= 0).all() and len(np.unique(values)) > 20
-            if rising or (values.min() >= 1900 and values.max() <= 2100):
-                cause = f"column {j + 1} may hold weights, or {'rising times' if rising else 'years'}"
-                raise table.error(0, cause, f"Pass --weight {j + 1} or --unweighted")
-        return j
-    return None
+    if not numeric:
+        return None
+    j = numeric[0]
+    if _distinct(table, source) == min(len(table.lines), len(table.sample(j))) >= FEW:  # one row for each source
+        ids = strings([cell for end in (source, target) for cell in table.columns[end].unique().to_pylist()])
+        if among(table.sample(j), ids).mean() > 0.8 and 2 * _distinct(table, j) >= _distinct(table, target) > 2:
+            remedy = f"If it holds weights, pass --weight {j + 1}; if it holds targets, write one edge to a row"
+            raise table.error(0, f"column {j + 1} may hold weights, or more targets", remedy)
+    if doubt := "another kind of value" if j != rest[0] else _time_like(table.sample(j)):
+        remedy = f"Pass --weight {j + 1} if they are weights, or else --unweighted"
+        raise table.error(0, f"column {j + 1} may hold weights, or {doubt}", remedy)
+    return j
+
+
+def _time_like(cells: Strings) -> str | None:
+    """The kind of time that these numbers may be."""
+    cells = pc.replace_substring(cells, ",", ".")
+    if not matches(cells, r"\d+(?:\.\d*)?(?:[eE][-+]?\d+)?").all():
+        return None
+    values = array(cells.cast("float64"))
+    if (values[1:] >= values[:-1]).all() and len(np.unique(values)) > FEW:
+        return "rising times"
+    return next((name for name, (low, high) in CALENDARS.items() if low <= values.min() <= values.max() <= high), None)

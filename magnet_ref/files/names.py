@@ -1,26 +1,34 @@
-"""What the usual column names mean."""
+"""What the words in a header mean."""
 
 import re
 from collections.abc import Sequence
 from functools import lru_cache
 
+_SOURCE = "source|src|from|sender|origin|citing"
+_TARGET = "target|tgt|dst|dest|destination|to|receiver|recipient|cited"
 _NODE = "(node|vertex)?(id|name|index)?"
 ROLES = {
-    "source": f"(source|src|from|sender|origin|citing){_NODE}|(node|vertex|id)(1|from)",
-    "target": f"(target|tgt|dst|dest|destination|to|receiver|recipient|cited){_NODE}|(node|vertex|id)(2|to)",
-    "weight": "(edge|link)?weights?|w|wt|count|value|strength|freq|frequency",
-    "time": "(unix)?time(stamp|set)?|unixts|ts|date|datetime|year|created(at)?",
+    "source": f"({_SOURCE}){_NODE}|(node|vertex|id)(1|from)|startid",
+    "target": f"({_TARGET}){_NODE}|(node|vertex|id)(2|to)|endid",
+    "weight": "(edge|link)?(weights?|sign)|w|wt|count|value|strength|freq|frequency",
+    "rating": "rating|vote|trust|score|sentiment|polarity",
+    "time": r"\w*(time(stamp|set)?|date)|unixts|ts|year|created(at)?",
     "type": "(edge)?type|directed",
-    "index": "|unnamed0",  # the row index, as pandas and R write it
+    "index": "|unnamed0|indexlevel0",  # the row index, as pandas and R write it
     "id": "(node|vertex)(id|name)?|id",
     "name": "name",
     "label": "(node|class)?label|class|category|y",
 }
 _ANY_ROLE = re.compile("|".join(f"(?P<{role}>{pattern})" for role, pattern in ROLES.items()))
-_ENDS = re.compile(
-    r"(\D+)1\n\1[2]|(.+[ _.])a\n\2b|(\w{3,})er\n\3(ee|ed|ing)|u\nv|i\nj|user\n(friend|follows)"
-    r"|head\ntail|parent\nchild|child\nparent"
+
+# Words that mark an end wherever they stand in a name, such as dst_ip or cited_by
+_MARKS = (
+    re.compile(rf".*\b({_SOURCE}|start|follower)\b.*|.*ed by"),
+    re.compile(rf"(?!.*ed by$).*\b({_TARGET}|end|followee|followed|follows)\b.*"),
 )
+# What turns a source's name into its target's: user1 and user2, u and v, caller and callee, liking and liked
+_PARTNERS = [(r"\b1\b", "2"), (r" a$", " b"), ("^u$", "v"), ("^i$", "j"), ("^user$", "friend"), (r"ing\b", "ed")]
+_PARTNERS += [(r"(?<=\w{3})[eo]r\b", ending) for ending in ("ee", "ed", "ing")]
 
 
 @lru_cache(4096)
@@ -34,20 +42,36 @@ def role(name: str) -> str | None:
     return found.lastgroup if (found := _ANY_ROLE.fullmatch(key)) else None
 
 
-def names_ends(left: str, right: str) -> bool:
-    """Whether these two names, in this order, are the two ends of an edge.
+def named_ends(names: Sequence[str]) -> tuple[list[int], list[int]]:
+    """The columns that may be the source, and those that may be the target. A usual name beats a word in a name.
 
-    >>> names_ends("User_A", "User_B"), names_ends("follower", "followee"), names_ends("ann", "bob")
-    (True, True, False)
+    >>> named_ends(["dst_ip", "src_ip"]), named_ends(["callee", "minutes", "caller"]), named_ends(["ann", "bob"])
+    (([1], [0]), ([2], [0]), ([], []))
     """
-    return bool(_ENDS.fullmatch(f"{left[:100]}\n{right[:100]}".casefold()))
+    words = {j: _words(name) for j, name in enumerate(names) if role(name) is None}
+    column = {text: j for j, text in words.items()}
+    sources, targets = ({j for j, text in words.items() if mark.fullmatch(text)} for mark in _MARKS)
+    for j, text in words.items():
+        for partner in {re.sub(old, new, text) for old, new in _PARTNERS} & column.keys() - {text}:
+            sources.add(j)
+            targets.add(column[partner])
+    usual = [[j for j, name in enumerate(names) if role(name) == end] for end in ("source", "target")]
+    return usual[0] or sorted(sources), usual[1] or sorted(targets)
 
 
 def header_score(kind: str, cells: Sequence[str]) -> int:
-    """How many roles these cells name, or 0 if they do not name those that make a header for this kind of file."""
+    """How many roles these cells name, or 0 unless they are surely a header for this kind of file."""
     roles = [role(cell) for cell in cells if cell.strip()]
-    if kind in ("edges", "pairs"):
-        enough = "source" in roles and "target" in roles
-    else:
-        enough = len(roles) > 1 and ("id" in (roles[0], roles[-1]) or {"id", "label"} <= set(roles))
-    return len(set(roles) - {None, "index"}) if enough else 0
+    if kind in ("labels", "features"):
+        sure = len(roles) > 1 and ("id" in (roles[0], roles[-1]) or {"id", "label"} <= set(roles))
+    else:  # src_ip and dst_ip count as the usual names do
+        sources, targets = (
+            {re.sub(rf"\b({marks})\b", "*", _words(cell)) for cell in cells[:100]} for marks in (_SOURCE, _TARGET)
+        )
+        sure = {"source", "target"} <= set(roles) or any("*" in rest for rest in sources & targets)
+    return 1 + len(set(roles) - {None, "index"}) if sure else 0
+
+
+def _words(name: str) -> str:
+    """A name's words and numbers, in lower case: `srcIP_2` gives `src ip 2`."""
+    return " ".join(re.findall(r"\d+|[^\W\d_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name[:100]).casefold()))

@@ -1,15 +1,15 @@
 """Numbers with a decimal point or a decimal comma, and with or without grouped thousands."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 
 from .arrow import Strings, array, matches, pa, pc
-from .options import Input, shown
+from .options import InputError, InputFile, shown
 
-NUMBER = r"[-+−]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?"  # anything that looks like one
-ABSENT = r"(?i:na|n/a|#n/a|nan|null|none|<na>|\?)"
-GROUPING = {".": "[, '\u00a0\u202f]", ",": "[. '\u00a0\u202f]"}
+ABSENT = r"(?i:na|n\.a\.|#?n/a|nan|null|none|<na>|unknown|missing)|\\N|\?|[-–—]+"  # how programs write "no value"
+GROUPING = {".": "[, '’\u00a0\u202f]", ",": "[. '’\u00a0\u202f]"}  # by decimal mark
 
 
 def _spelling(mark: str) -> str:
@@ -17,41 +17,37 @@ def _spelling(mark: str) -> str:
     return rf"[-+−]?(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?|(?i:true|false)"
 
 
-def parse_numbers(file: Input, cells: Strings, place: Callable[[int], tuple[int, str]], remedy: str) -> np.ndarray:
-    """The cells as finite floats. `place` gives a cell's line and column name, for messages.
+NUMBER = f"(?:{_spelling('.')}|{_spelling(',')})"
+
+
+def parse_numbers(file: InputFile, cells: Strings, error: Callable[..., InputError]) -> np.ndarray:
+    """The cells as finite floats, and NaN for a null. `error(cell, problem, remedy)` says where a cell is.
 
     One cell that only one decimal mark can explain, such as 0,5, settles the mark for all. With no such cell, 1,234
     is an error, and so is 1.234 between semicolons, the delimiter of countries that group thousands with points.
     """
-    mark, european = file.options.decimal, file.reading.delimiter == "semicolon"
-    if mark == "." or (mark is None and not european):
-        try:
-            values = array(cells.cast(pa.float64()))
-            if np.isfinite(values).all():
-                return values
-        except pa.ArrowInvalid:
-            pass
-    fits = {mark: matches(cells, _spelling(mark)) for mark in GROUPING}
-    if mark is None:
-        telling = np.flatnonzero(fits["."] != fits[","])
-        mark = "," if telling.size and fits[","][telling[0]] else "."
-        either = matches(cells, f".*[{'.,' if european else ','}].*") & fits[mark] if not telling.size else np.False_
-        if either.any():
-            first, flag = int(either.argmax()), file.flag("decimal")
-            cause = f"{shown(cells[first])} may be a fraction or a number with grouped thousands"
-            raise file.error(place(first)[0], cause, f"Name the decimal mark: {flag} . or {flag} ,")
+    mark = file.options.decimal
+    doubtful = "[.,]" if file.reading.delimiter == "semicolon" else ","
+    if mark == "." or (mark is None and doubtful == ","):
+        with suppress(pa.ArrowInvalid):
+            values = cells.cast(pa.float64())
+            if pc.all(pc.is_finite(values), min_count=0).as_py():
+                return array(values)
+    filled = cells.fill_null("0")
+    fits = {mark: matches(filled, _spelling(mark)) for mark in GROUPING}
+    telling = fits["."] != fits[","]
+    if mark is None and not telling.any() and (either := fits["."] & matches(filled, f".*{doubtful}.*")).any():
+        remedy = f"Name the decimal mark: {file.flag('decimal')} . or {file.flag('decimal')} ,"
+        raise error(either.argmax(), "may be a fraction or a number with grouped thousands", remedy)
+    mark = mark or ("," if telling.any() and fits[","][telling.argmax()] else ".")
     good = fits[mark]
     if good.all():
         plain = pc.replace_substring_regex(pc.ascii_lower(cells), GROUPING[mark], "")
         for old, new in {",": ".", "−": "-", "true": "1", "false": "0"}.items():
             plain = pc.replace_substring(plain, old, new)
         values = array(plain.cast(pa.float64()))
-        good = np.isfinite(values)
-    if good.all():
-        return values
-    first = int(good.argmin())
-    line, column = place(first)
-    if not cells[first].as_py():
-        raise file.error(line, f"column {column} is empty", remedy)
-    because = f" with the decimal mark {mark!r}" if fits["."][first] != fits[","][first] else ""
-    raise file.error(line, f"{shown(cells[first])} in column {column} is not a finite number{because}", remedy)
+        good = ~np.isinf(values)
+    if not good.all():
+        because = f" with the decimal mark {shown(mark)}" if telling[good.argmin()] else ""
+        raise error(good.argmin(), f"is not a finite number{because}")
+    return values

@@ -1,187 +1,129 @@
-"""A grid of text cells that knows its line numbers, and whether its first row is a header."""
+"""Columns of text that know their names and lines, whatever format they came from."""
 
-import re
 from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
-from .arrow import Strings, among, array, matches, pa, pc, strings
-from .names import names_ends, role
-from .numbers import ABSENT, NUMBER, parse_numbers
-from .options import BY_ID, Input, InputError, shown
-from .text import lengths
+from .arrow import Strings, among, array, joined, matches, pc, strings
+from .names import role
+from .numbers import parse_numbers
+from .options import InputError, InputFile, listed, shown
 from .write import FORMULA
 
+SAMPLE = 20_000  # rows that show what a column holds
 
+
+@dataclass
 class Table:
-    """Row i, column j is `cells[index[i, j]]`, and comes from line `lines[i]`."""
+    """Row i of column j is `columns[j][i]`, and comes from line `lines[i]`."""
 
-    def __init__(
-        self, file: Input, cells: Strings, index: np.ndarray, lines: np.ndarray, filled: np.ndarray, remarks: list[str]
-    ) -> None:
-        self.file, self.cells, self.index, self.lines, self.filled = file, cells, index, lines, filled
-        self.remarks = remarks  # the comments above the table
-        self.names: list[str] = []  # empty if there is no header
-        self.used = self._used()
+    file: InputFile
+    columns: list[Strings]
+    lines: range | np.ndarray
+    names: list[str] = field(default_factory=list)  # empty if there is no header
+    remarks: str = ""  # the comments above the table
 
-    def column(self, j: int, rows: slice = slice(None)) -> Strings:
-        return self.cells.take(self.index[rows, j])
+    @cached_property
+    def used(self) -> list[int]:
+        """The columns that hold anything."""
+        return [j for j, cells in enumerate(self.columns) if pc.max(pc.binary_length(cells)).as_py()]
+
+    def sample(self, j: int) -> Strings:
+        """Cells from all over a column, in their order."""
+        cells = self.columns[j]
+        return cells if len(cells) <= SAMPLE else cells.take(np.linspace(0, len(cells) - 1, SAMPLE).astype(int))
+
+    def row(self, i: int) -> list[str]:
+        return [cells[i].as_py() for cells in self.columns]
 
     def name(self, j: int) -> str:
         return self.names[j] if self.names and self.names[j] else str(j + 1)
 
-    def error(self, row: int, cause: str, remedy: str) -> InputError:
+    def error(self, row: int | np.integer, cause: str, remedy: str) -> InputError:
         return self.file.error(int(self.lines[row]), cause, remedy)
+
+    def ask(self, cause: str, *options: str) -> InputError:
+        """The error that asks which columns to use."""
+        names = [self.name(j) for j in self.used]
+        columns = shown(*names) if len(names) <= 8 else f"{shown(*names[:6])}, ..., {shown(names[-1])} (the last is -1)"
+        remedy = f"Choose among the columns {columns} with {' and '.join(map(self.file.flag, options))}"
+        return self.file.error(self.file.reading.header_line or int(self.lines[0]), cause, remedy)
 
     def named(self, *roles: str) -> list[int]:
         """The columns whose names give them one of these roles."""
         return [j for j, name in enumerate(self.names) if role(name) in roles]
 
     def find(self, option: str, wanted: str | int) -> int:
-        """The column that an option gives by name, or else by its number from 1."""
+        """The column that an option gives by name, or else by its number from 1, or from −1 for the last."""
         wanted = str(wanted).strip()
         for fold in (str, str.casefold):
             found = [j for j, name in enumerate(self.names) if fold(name) == fold(wanted)]
             if len(found) == 1:
                 return found[0]
-        if wanted.isdecimal() and 1 <= int(wanted) <= self.index.shape[1]:
-            return int(wanted) - 1
-        raise self.ask(f"there is no single column {shown(wanted)}", option)
+        number = int(wanted) if wanted.removeprefix("-").isdecimal() else 0
+        if not -len(self.used) <= number <= len(self.columns) or not number:
+            raise self.ask(f"there is no single column {shown(wanted)}", option)
+        return number - 1 if number > 0 else self.used[number]
 
-    def choose(self, option: str, *roles: str) -> int | None:
-        """The column that an option gives, or else the one with the first of these roles that any has."""
+    def choose(self, option: str, candidates: Sequence[int]) -> int | None:
+        """The column that an option gives, or else the only candidate."""
         if (given := getattr(self.file.options, option)) is not None:
             return self.find(option, given)
-        found = next(filter(None, map(self.named, roles)), [])
-        if len(found) > 1:
-            raise self.ask(f"{shown(*map(self.name, found))} may each be the {roles[0]} column", option)
-        return found[0] if found else None
+        if len(candidates) > 1:
+            raise self.ask(f"{shown(*map(self.name, candidates))} may each be the {option}", option)
+        return candidates[0] if candidates else None
 
-    def ask(self, cause: str, *options: str) -> InputError:
-        """The error that asks which columns to use."""
-        flags = " and ".join(map(self.file.flag, options))
-        remedy = f"Choose among the columns {shown(*map(self.name, self.used))} with {flags}"
-        return self.file.error(self.file.reading.header_line or int(self.lines[0]), cause, remedy)
-
-    def record(self, columns: dict[str, int | None], *also: int) -> None:
+    def record(self, roles: dict[str, int | None], also_read: Sequence[int] = ()) -> None:
         """Record which column has which role, and note the columns that go unread."""
-        chosen = {part: j for part, j in columns.items() if j is not None}
+        chosen = {part: j for part, j in roles.items() if j is not None}
         if len(set(chosen.values())) < len(chosen):
             raise self.file.error(None, f"one column has two of the roles {', '.join(chosen)}", "Give each its own")
         self.file.reading.columns = {part: self.name(j) for part, j in chosen.items()}
-        if unread := sorted(
-            {*self.used, *(j for j, name in enumerate(self.names) if name)} - {*chosen.values(), *also}
-        ):
+        self.file.reading.recipe["columns"] = dict(self.file.reading.columns)
+        self.file.reading.rows = len(self.lines)
+        if unread := sorted(set(self.used) - {*chosen.values(), *also_read}):
             self.file.note(f"columns not used: {shown(*map(self.name, unread))}")
 
     def text(self, j: int) -> Strings:
         """A column without the apostrophes that keep a spreadsheet from seeing formulas."""
-        cells = self.column(j)
+        cells = self.columns[j]
         if pc.any(pc.starts_with(cells, "'")).as_py():
             return pc.replace_substring_regex(cells, f"^'({FORMULA})", r"\1")
         return cells
 
     def ids(self, j: int) -> Strings:
-        cells = self.text(j)
-        if not (sizes := lengths(cells)).all():
-            raise self.error(int(sizes.argmin()), f"column {self.name(j)} has no id", "Fill it in or remove the row")
-        return cells
+        if (row := pc.index(self.columns[j], "").as_py()) >= 0:
+            raise self.error(row, f"column {self.name(j)} has no id", "Fill it in or remove the row")
+        return self.text(j)
 
-    def numbers(self, columns: Sequence[int], remedy: str) -> np.ndarray:
-        """These columns as floats, [rows, columns]."""
-        cells, width = self.cells.take(self.index[:, columns].ravel()), len(columns)
+    def missing(self, columns: Sequence[int], distinct: Strings, pattern: str, meanings: tuple[str, str]) -> Strings:
+        """The values that mean "none", by the option. Without it, ask about any of `distinct` that fit `pattern`."""
+        given = self.file.options.missing
+        if given is None and len(doubtful := distinct.filter(matches(distinct, pattern))):
+            row = np.any([among(self.columns[j], doubtful) for j in columns], axis=0).argmax()
+            values = doubtful.to_pylist()
+            flag = self.file.flag("missing")
+            remedy = f"Pass {flag}='{','.join(values)}' for {meanings[0]}, or {flag}='' for {meanings[1]}"
+            raise self.error(row, f"{shown(*values)} may be {' or '.join(meanings)}", remedy)
+        return strings(listed(given))
 
-        def place(cell: int) -> tuple[int, str]:
-            return int(self.lines[cell // width]), self.name(columns[cell % width])
+    def numbers(self, columns: dict[int, Strings], remedy: str, each: int = 1) -> np.ndarray:
+        """The cells of these columns, which have `each` for a row, as floats [columns, rows × each]."""
+        cells = joined(columns.values())
 
-        return parse_numbers(self.file, cells, place, remedy).reshape(-1, width)
+        def error(cell: int, problem: str, remedy: str = remedy) -> InputError:
+            column, row = divmod(cell // each, len(self.lines))
+            name = self.name(list(columns)[column])
+            text = cells[cell].as_py()
+            return self.error(
+                row, f"{shown(text)} in column {name} {problem}" if text else f"column {name} is empty", remedy
+            )
 
-    def counts_rows(self, j: int, start: int = 0) -> bool:
-        """Whether a column begins start, start + 1, and so on."""
-        cells = self.column(j, slice(1000)).to_pylist()
-        return cells == [str(start + i) for i in range(len(cells))]
+        return parse_numbers(self.file, cells, error).reshape(len(columns), len(self.lines) * each)
 
-    def take_header(self) -> None:
-        names = self.cells.take(self.index[0]).to_pylist()
-        self.names = [re.sub(f"^'(?={FORMULA})", "", name) for name in names]
-        self.file.reading.header_line = int(self.lines[0])
-        self.index, self.lines = self.index[1:], self.lines[1:]
-        self.used = self._used() if len(self.lines) else []
-
-    def guess_header(self, nodes: Strings) -> None:
-        """Decide whether a first row with none of the usual names is a header, or ask."""
-        if len(self.used) < 2:
-            return
-        first, verdict = self.cells.take(self.index[0, self.used]), None
-        row, numeric = first.to_pylist(), matches(first, NUMBER)
-        below = matches(self.cells.take(self.index[1:200, self.used].ravel()), NUMBER).reshape(-1, len(row))
-        numbers_below = below.sum(axis=0) == max(len(below), 1)
-        known = among(nodes, first[:1]).any() if len(nodes) else None
-        counting = [str(j) for j in range(len(row))]  # pandas' names for unnamed columns
-
-        if row[0] in ("", "Unnamed: 0"):
-            verdict = True
-        elif row == counting and (len(row) > 3 or (len(below) and not below[:, 0].any())):
-            verdict = True if len(below) and not below[:, :2].any() else None
-        elif numeric[0] or known:
-            verdict = False
-        elif row[1:] == counting[:-1] and known is not None:
-            verdict = None
-        elif any(among(self.column(j, slice(1, None)), first[:2]).any() for j in self.used[:2]):
-            verdict = False  # names of columns do not come again as ids or labels
-        elif numeric.any():
-            verdict = None if numbers_below[0] else False
-        elif (
-            (numbers_below & ~matches(first, f"|{ABSENT}")).any()
-            or any(role(cell) in ("weight", "label", "id") and len(cell) > 1 for cell in row)
-            or (self.file.kind == "labels" and known is not None and row[1])
-        ):
-            verdict = True
-        elif self.file.kind == "edges" and len(below):
-            verdict = self._heads_text_ids(*row[:2])
-        if verdict is None:
-            flag = self.file.flag("header")
-            remedy = f"Pass {flag} or {flag.replace('--', '--no-')}; {self.file.flag('skip')} N skips a title"
-            raise self.error(0, f"{shown(*row)} may be a header or the first row of data", remedy)
-        if verdict:
-            self.file.note(f"line {self.lines[0]} was taken for a header: {shown(*row)}")
-            self.take_header()
-
-    def _heads_text_ids(self, left: str, right: str) -> bool | None:
-        """Whether two words that never come again are the names of the ends, or an edge that touches no other."""
-        ids = pa.concat_arrays([self.column(j, slice(1, None)) for j in self.used[:2]])
-        shapes = set(pc.replace_substring_regex(ids[:200], r"\d+", "0").to_pylist())
-        if re.search(r"\d", left) and re.sub(r"\d+", "0", left) in shapes:  # n1 above n3
-            return False
-        if names_ends(left, right):
-            return True
-        if re.search(r"[\d@]", left) and re.search(r"[\d@]", right):  # codes and addresses
-            return False if matches(ids[:200], r".*[\d@].*").all() else None
-        codes = array(ids.dictionary_encode().indices)
-        alone = (np.bincount(codes)[codes] == 1).reshape(2, -1).all(axis=0)
-        return True if 10 * (alone.sum() + 1) <= len(alone) else None
-
-    def finish(self, nodes: Strings) -> None:
-        """Refuse a table that is empty or too narrow, or that holds a second header or a row of totals."""
-        file = self.file
-        file.reading.rows = len(self.lines)
-        if not len(self.lines):
-            raise file.error(file.reading.header_line, "there are no rows below the header", "Check the export")
-        if len(self.used) < 2:
-            remedy = f"Give at least two columns, or name the character between them with {file.flag('delimiter')}"
-            remedy += f". {BY_ID}" if file.kind in ("labels", "features") else ""
-            raise self.error(0, "only one column has values", remedy)
-        left, right = self.used[:2]
-        first = self.column(left)
-        if self.names and (again := among(first, strings([self.names[left]]))).any():
-            again = again & among(self.column(right), strings([self.names[right]]))
-            if again.any():
-                raise self.error(int(again.argmax()), "the header comes again", "Remove that line")
-        last = self.cells.take(self.index[-1, self.used])
-        totals = matches(last, "(?i:(grand )?totals?|sum):?")[0] and matches(last[1:], f"|{NUMBER}").all()
-        if totals and sum(among(ids, last[:1]).sum() for ids in (first, self.column(right), nodes)) == 1:
-            raise self.error(-1, f"{shown(last[0])} looks like a row of totals", "Remove it, or move it up if not")
-
-    def _used(self) -> list[int]:
-        """The columns that hold anything."""
-        return [j for j, column in enumerate(self.index.T) if self.filled[column[0]] or self.filled[column].any()]
+    def counts_rows(self, j: int) -> bool:
+        """Whether a column begins with whole numbers that rise by one."""
+        cells = self.columns[j][:1000]
+        return matches(cells, r"\d{1,18}").all() and bool((np.diff(array(cells.cast("int64"))) == 1).all())

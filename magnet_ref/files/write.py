@@ -16,6 +16,15 @@ def write_table(path: FilePath, header: Sequence[str], columns: Sequence[Collect
 
     Text that a spreadsheet would run as a formula gets a leading apostrophe, which the readers take off again.
 
+    Parameters
+    ----------
+    path : str or Path
+    header : list of str
+        A name for each column.
+    columns : list of collections
+
+    Examples
+    --------
     >>> import pathlib, tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     write_table(f"{folder}/out.csv", ["node", "label"], [["=1+1", "-7"], ["a,b", None]])

@@ -1,6 +1,5 @@
 """Every way of writing an input gives the clean file's result, or an error with the line and the flag."""
 
-import argparse
 import csv
 import gzip
 import io
@@ -393,17 +392,6 @@ def test_written_tables_are_safe_and_read_back(tmp_path):
     assert dict(zip(labels.nodes, labels.values, strict=True)) == dict(zip(ids, ids[::-1], strict=True))
     write_table(path, ["source", "target", "score"], [ids, ids[::-1], np.ones(len(ids))])
     assert read_pairs(path, ids).indices.tolist() == [[i, len(ids) - 1 - i] for i in range(len(ids))]
-
-
-def test_flags_are_the_keyword_arguments(put):
-    files.add_reader_arguments(parser := argparse.ArgumentParser(), "edges", "labels", "features", "pairs")
-    flags = parser.parse_args(["--encoding=cp1252", "--weight=n", "--no-labels-header", "--labels-missing=-1"])
-    assert edges(read_graph(put("from,to,n\n" + ROWS), **files.reader_options(flags, "edges"))) == WEIGHTED
-    labels = read_labels(put("a,é\nb,-1\n".encode("cp1252")), **files.reader_options(flags, "labels"))
-    assert labels.values.tolist() == ["é", None]
-    assert "--pairs-source" in parser.format_help()
-    with pytest.raises(ValueError, match="'wieght'"):
-        read_graph(put(CLEAN), wieght=3)
 
 
 def test_importing_does_not_load_the_parser():
