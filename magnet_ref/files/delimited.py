@@ -17,7 +17,7 @@ SAMPLE_ROWS = 200  # these show the delimiter and the number of columns
 SAMPLE_CHARACTERS = 2**22
 QUOTED = r'"(?:[^"]++|"")*+"'
 RULE = r"(?=[-=_+|:,; \t]*?(?:--|==|__))[-=_+|:,; \t]++$"  # a line such as -----+-----
-HIDDEN = {" ": "\0s", "\t": "\0t", "#": "\0h", "%": "\0p", "-": "\0m"}  # no text holds a NUL
+HIDDEN = {" ": "\0s", "\t": "\0t", "\n": "\n\0n"}  # inside quotes, for a while. No text holds a NUL.
 
 
 class Row(NamedTuple):
@@ -138,6 +138,8 @@ def _titles(file: InputFile, text: str, rows: list[Row], delimiter: str, usual: 
         for i, row in enumerate(cells[:count]):
             if delimiter != " " and len(row) > 1 and line(count - 1) == line(count) - 1:
                 return 0  # a row with empty cells: Excel's title has a blank line below
+            if delimiter == " " and not all(is_row[count:]) and set(row[:2]) <= ids:
+                return 0  # rows of any length
             if delimiter == " " and len(row) > 1 and (set(row[:2]) <= ids or "".join(row).isdecimal()):
                 cause = f"{shown(rows[i].text)} has {len(row)} cells, and most rows have {usual}"
                 remedy = f"If it is a title or gives counts, pass {file.flag('skip')} {line(i)}; else make rows alike"
@@ -158,7 +160,7 @@ def _has_row_numbers(rows: list[Row], delimiter: str) -> bool:
 def _tidy(file: InputFile, text: str, delimiter: str, width: int, first_line: int, known: Strings) -> str:
     """The text as strict CSV: comments are blank lines, and one space parts cells. It starts and ends with \\n."""
     gap = r" \t" if delimiter == " " else re.escape(delimiter)
-    comment = _comment(file)
+    comment = rf"(?m:\n *+{_comment(file)})"
     marks = file.options.comments
     flag = file.flag("comments")
 
@@ -171,33 +173,32 @@ def _tidy(file: InputFile, text: str, delimiter: str, width: int, first_line: in
             raise file.error(line(found), "a quoted cell is not closed properly", remedy)
         return found["cell"].translate(str.maketrans(HIDDEN)) if found["cell"] else found[0]
 
-    if file.options.quotes and '"' in text:  # hide what the steps below would change in a quoted cell
-        inside = r'[^"\s#]| [^"\s#]' if delimiter == " " else r'[^"\n#]'
-        cell = rf'(?:"(?:{inside}|"")*"| *(?:[^" {gap}\n][^{gap}\n]*)?)'
-        if not matches(pa.array([text], pa.large_string()), rf"(?:{cell}[{gap}\n])*")[0]:
+    if file.options.quotes and '"' in text:  # hide whatever the steps below would change in a quoted cell
+        harmless = r'[^"\s#]| [^"\s#]' if delimiter == " " else r'[^"\n#]'
+        cell = rf'(?:"(?:{harmless}|"")*"| *(?:[^" {gap}\n][^{gap}\n]*)?)'
+        if marks or not matches(pa.array([text], pa.large_string()), rf"(?:{cell}[{gap}\n])*")[0]:
             pad = "" if delimiter == " " else " *+"
-            cells = rf'(?<![^{gap}\n]){pad}(?:(?P<cell>{QUOTED}){pad}(?=[{gap}\n])|(?P<open>"))'
-            text = re.sub(rf"(?m)\n *+{comment}|{cells}", hide, text)
+            quoted = rf'(?<![^{gap}\n]){pad}(?:(?P<cell>{QUOTED}){pad}(?=[{gap}\n])|(?P<open>"))'
+            text = re.sub(f"{comment}|{quoted}", hide, text)
 
-    if any(mark in text for mark in marks or ("#", "%", "--", "==", "__")):
-        first = re.search(rf"(?m)\n *+{comment}", text)
-        if first:
-            number = line(first)
-            text, count = re.subn(rf"(?m)\n *+{comment}", "\n", text)
-            file.reading.comment_lines += count
-            file.note(f"skipped as comments, {count:,} of the lines among the rows, first line {number}")
-    if marks is None and ("#" in text or "%" in text):  # "#tag" starts a comment, unless ids elsewhere start like that
-        if not re.search(rf'[{gap}"] *[#%][^\s#%]', text) and not matches(known, "[#%].*").any():
-            for found in re.finditer(r"\n *+(([#%]).*)", text):
-                cells = Row(0, found[1]).cells(delimiter)
-                if len(cells) == width and not header_score(file.kind, cells):
-                    remedy = f"Pass {flag} '{found[2]}' to skip such lines, or {flag} none to read them"
-                    raise file.error(line(found), f"{shown(found[1])} may be a comment or a row", remedy)
-            text = text[:2] + re.sub(r"\n *+[#%].*", "\n", text[2:])
+    if any(mark in text for mark in marks or ("#", "%", "--", "==", "__")) and (found := re.search(comment, text)):
+        first = line(found)
+        text, count = re.subn(comment, "\n", text)
+        file.reading.comment_lines += count
+        file.note(f"skipped as comments, {count:,} of the lines among the rows, first line {first}")
+
+    has_tags = marks is None and ("#" in text or "%" in text)  # "#tag" starts a comment, unless other ids start so
+    if has_tags and not re.search(rf'[{gap}"] *[#%][^\s#%]', text) and not matches(known, "[#%].*").any():
+        for found in re.finditer(r"\n *+(([#%]).*)", text):
+            cells = Row(0, found[1]).cells(delimiter)
+            if len(cells) == width and not header_score(file.kind, cells):
+                remedy = f"Pass {flag} '{found[2]}' to skip such lines, or {flag} none to read them"
+                raise file.error(line(found), f"{shown(found[1])} may be a comment or a row", remedy)
+        text = text[:2] + re.sub(r"\n *+[#%].*", "\n", text[2:])
 
     for mark in "#" if marks is None else "" if marks == "none" else marks:  # `Room # 5` may be an id, so ask
-        tag = "" if delimiter == " " else r"|[^\d\s,;|].*"
-        remark = rf"(?<=[^\s,;|])(?:[ \t]++{re.escape(mark)} .*| ++{re.escape(mark)}(?:(?!){tag}))"
+        remark = rf"(?<=[^\s,;|])[ \t]++{re.escape(mark)} .*"
+        remark += "" if delimiter == " " else rf"|(?<=[^\s,;|]) ++{re.escape(mark)}[^\d\s,;|].*"
         if mark in text and (found := re.search(remark, text)):
             if marks is None:
                 remedy = f"Pass {flag} '#' to cut remarks off, or {flag} none to read them as part of a cell"

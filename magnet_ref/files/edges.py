@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrow import Strings, among, array, matches, pc, strings
+from .arrow import Strings, among, array, joined, matches, pc, strings
 from .graph import Graph, assemble, check_size, note_lookalikes, number_ids
 from .names import named_ends, role
 from .numbers import ABSENT, NUMBER
@@ -18,7 +18,7 @@ from .table import Table
 KINDS = {
     "dates": r"\d{1,4}[-/.](?:\d\d?|[A-Za-z]{3})[-/.]\d{1,4}(?:[ T].*)?|\d\d?:\d\d.*",
     "times": r"(?:19|20)\d\d[01]\d[0-3]\d|[1-9]\d{8,18}(?:[.,]\d*)?|[1-9]\.\d+[eE]\+?(?:0?[89]|1[25])",  # since 1970
-    "whole numbers": r"-?\d+(?:\.0*(?:e\+00)?)?",
+    "whole numbers": r"-?\d+(?:\.0*)?|\d(?:\.\d+)?e\+\d\d",  # R writes 1e+05, and NumPy 1.2000e+01
     "fractions": NUMBER,
 }
 CALENDARS = {"years": (1900, 2100), "Excel's dates": (25_569, 55_153)}  # the second is from 1970 to 2050
@@ -87,18 +87,11 @@ def pairs(table: Table, nodes: Strings) -> Pairs:
     return Pairs(indices.astype(np.int64), table.file.reading)
 
 
-def as_plain_list(file: InputFile, text: str) -> str:
-    """DIMACS and networkx's `write_edgelist` as plain edge lists, with `file.options` set to match."""
+def without_attributes(file: InputFile, text: str) -> str:
+    """networkx's `write_edgelist` ends each row with a dictionary, such as {'weight': 4}. Only the weight is kept."""
     given = file.options
-    top = text[:100_000]
-    if problem := re.match(r"(?:c\b.*\n|\n)*+p +\w+ +\d+ +\d+ *\n(?:[cn]\b.*\n|\n)*+([ae]) +\d+ +\d", top):
-        file.note("it was read as DIMACS, whose lines of edges start with a or e")
-        directed = problem[1] == "a" if given.directed is None else given.directed
-        file.options = replace(given, header=False, skip=0, source=1, target=2, directed=directed)
-        return re.sub(r"(?m)^(?:[cpn]\b.*|[ae] )", "", text)
-
-    attributes = re.compile(r"(?m)([ \t,;|])(\{(?:'[^'\n]*': [^{\n]*)?\})$")  # such as {'weight': 4}
-    if given.header or not attributes.search(re.sub(r"(?m)^#.*\n", "", top).partition("\n")[0]):
+    attributes = re.compile(r"(?m)([ \t,;|])(\{(?:'[^'\n]*': [^{\n]*)?\})$")
+    if given.header or not attributes.search(re.sub(r"(?m)^#.*\n", "", text[:100_000]).partition("\n")[0]):
         return text
     key = str(given.weight or "weight")
     weight = re.compile(rf"'{re.escape(key)}': (?:np\.\w+\()?([^,)}}]*)")
@@ -125,6 +118,10 @@ def _ends(table: Table) -> tuple[int, int]:
     if _is_matrix(table):
         remedy = "Give a row for each edge, or Matrix Market. If it is an edge list, pass --source and --target"
         raise table.error(0, "it looks like an adjacency matrix", remedy)
+
+    if not table.names and options.weight is None and _is_adjacency_list(table):
+        remedy = "If it holds weights, pass --weight 3; if it holds targets, write one edge to a row"
+        raise table.error(0, "each source has one row, and column 3 holds ids too", remedy)
 
     taken = {table.find(name, given) for name in ("source", "target", "weight") if (given := getattr(options, name))}
     sources, targets = ([j for j in named if j not in taken] for named in named_ends(table.names))
@@ -211,6 +208,17 @@ def _is_matrix(table: Table) -> bool:
     return bool(matches(cells, NUMBER).all() and (zero_diagonal or matches(cells, r"[01](?:\.0*(?:e\+00)?)?").all()))
 
 
+def _is_adjacency_list(table: Table) -> bool:
+    """Whether each row may be a node and several of its targets."""
+    if len(table.used) < 3 or len(table.lines) < FEW:
+        return False
+    u, v, third = table.used[:3]
+    if _distinct(table, u) < len(table.sample(u)) or 2 * _distinct(table, third) < _distinct(table, v):
+        return False
+    targets = joined([table.columns[v], table.columns[third]])
+    return among(table.sample(third), table.columns[u]).mean() > 0.8 and among(table.sample(u), targets).mean() > 0.7
+
+
 def _weight(table: Table, source: int, target: int, is_konect: bool) -> int | None:
     """The column of weights: by option, by name, or else the next one if it is neither a time nor an id."""
     file = table.file
@@ -237,11 +245,6 @@ def _weight(table: Table, source: int, target: int, is_konect: bool) -> int | No
     if not numeric:
         return None
     j = numeric[0]
-    if _distinct(table, source) == min(len(table.lines), len(table.sample(j))) >= FEW:  # one row for each source
-        ids = strings([cell for end in (source, target) for cell in table.columns[end].unique().to_pylist()])
-        if among(table.sample(j), ids).mean() > 0.8 and 2 * _distinct(table, j) >= _distinct(table, target) > 2:
-            remedy = f"If it holds weights, pass --weight {j + 1}; if it holds targets, write one edge to a row"
-            raise table.error(0, f"column {j + 1} may hold weights, or more targets", remedy)
     if doubt := "another kind of value" if j != rest[0] else _time_like(table.sample(j)):
         remedy = f"Pass --weight {j + 1} if they are weights, or else --unweighted"
         raise table.error(0, f"column {j + 1} may hold weights, or {doubt}", remedy)

@@ -111,7 +111,8 @@ def read_parquet(file: InputFile, data: bytes) -> Table:
         file.limit("cells", cells, MAX_CELLS)
         file.limit("bytes", sum(group.total_byte_size for group in groups), MAX_BYTES)
         memory.require(24 * cells, f"reading {file.reading.file}", "use a part of the data")
-        source = parquet.ParquetFile(pa.BufferReader(data), read_dictionary=about.schema.names)
+        flat = [about.schema.column(j).path for j in range(about.num_columns)]
+        source = parquet.ParquetFile(pa.BufferReader(data), read_dictionary=flat)
         return from_arrow(file, source.read(use_threads=False))
 
 
@@ -176,9 +177,8 @@ def _xml(file: InputFile, data: bytes) -> Graph:
     seen: Counter[str] = Counter()
     ways: set[bool] = set()  # whether directed, by the graph's default and by each edge that says
 
-    def refuse_entities(_name: str, _system: str, _public: str, has_declarations: bool) -> None:
-        if has_declarations:
-            raise file.error(None, "its DOCTYPE has declarations, and no XML entity is expanded", "Remove the DOCTYPE")
+    def refuse_entities(*_: object) -> None:
+        raise file.error(None, "it has a DOCTYPE, and no XML entity is fetched or expanded", "Remove the DOCTYPE")
 
     def count(tag: str, attributes: dict[str, str]) -> None:
         seen[tag.rpartition(":")[2]] += 1
@@ -186,7 +186,7 @@ def _xml(file: InputFile, data: bytes) -> Graph:
             ways.add(way in ("directed", "true", "1"))
 
     parser = expat.ParserCreate()
-    parser.StartDoctypeDeclHandler = refuse_entities  # type: ignore[assignment]
+    parser.StartDoctypeDeclHandler = refuse_entities
     parser.StartElementHandler = count
     parser.Parse(data, True)
     root = next(iter(seen))
@@ -216,26 +216,26 @@ def _gml(file: InputFile, data: bytes) -> Graph:
 
 
 def _pajek(file: InputFile, data: bytes) -> Graph:
-    """igraph gives a whole file one direction, so it gets the edges as further arcs."""
-    text = re.sub(r"(?m)^[ \t]*%.*", "", decode(file, data))
-    sections = re.findall(r"(?m)^[ \t]*\*(\w+)(.*)((?:\n(?![ \t]*\*).*)*+)", text)
+    """igraph stops at a blank line, and gives a whole file one direction, so it gets each kind of section apart."""
+    text = re.sub(r"\n[ \t]*+(?:%.*)?(?=\n)", "", f"\n{decode(file, data)}\n")
+    sections = re.findall(r"\n[ \t]*\*(\w+)(.*)((?:\n(?![ \t]*\*).+)*+)", text)
     if sections[0][0].lower() == "network":
         del sections[0]
     _, sizes, vertices = sections.pop(0)
     check_size(file, int(sizes.split()[0]))
-    arcs = f"*Vertices{sizes}{vertices}\n*Arcs\n"
-    edges = ""
+    lists: dict[str, list[str]] = {"arcs": [], "arcslist": [], "matrix": [], "edges": [], "edgeslist": []}
     for heading, _, rows in sections:
-        if heading.lower() in ("arcs", "arcslist", "matrix"):
-            arcs += f"*{heading}{rows}\n"
-        elif heading.lower() in ("edges", "edgeslist"):
-            edges += f"*Arcs{heading[5:]}{rows}\n"
-        else:
+        if heading.lower() not in lists:
             file.note(f"only the first network was read, and nothing from *{heading[:50]} on")
             break
-    G = _igraph(file, "Read_Pajek", (arcs + edges).encode())
-    one_way = _igraph(file, "Read_Pajek", arcs.encode()).ecount() if edges else G.ecount()
-    return _from_igraph(file, G, range(1, G.vcount() + 1), "name", np.arange(G.ecount()) >= one_way)
+        lists[heading.lower()].append(f"*{heading.lower().replace('edges', 'arcs')}{rows}\n")
+    G = _igraph(file, "Read_Pajek", f"*Vertices{sizes}{vertices}\n*Arcs\n".encode())
+    two_way: list[bool] = []
+    for heading in filter(lists.get, lists):
+        part = _igraph(file, "Read_Pajek", f"*Vertices{sizes}\n{''.join(lists[heading])}".encode())
+        G.add_edges(part.get_edgelist(), _attributes(part.es))
+        two_way += [heading.startswith("edges")] * part.ecount()
+    return _from_igraph(file, G, range(1, G.vcount() + 1), "name", np.array(two_way, bool))
 
 
 def _library(file: InputFile, name: str, size: int) -> Any:

@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from .. import checks
 from . import formats
 from .arrow import Strings, array, pa, strings
-from .edges import Pairs, as_plain_list, edge_list, pairs
+from .edges import Pairs, edge_list, pairs, without_attributes
 from .graph import Graph, assemble, counted_ids, number_ids
 from .header import read_table
 from .nodes import Features, Labels, features_of, labels_of
@@ -159,7 +159,7 @@ def _load(file: InputFile, source: Any, known: Strings) -> Table | Graph:
         return formats.read_format(file, data)
     text = decode(file, data)
     del data
-    return read_table(file, as_plain_list(file, text) if file.kind == "edges" else text, known)
+    return read_table(file, without_attributes(file, text) if file.kind == "edges" else text, known)
 
 
 def _node_table(source: Any, kind: str, nodes: Ids, options: dict[str, Any]) -> Table:

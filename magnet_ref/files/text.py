@@ -33,6 +33,7 @@ FORMATS = {
     "GML": _COMMENTS + rb'(?:(?!graph\b)\w++\s++(?:"[^"]*+"|[\d.]++)\s*+)*+graph\s*+\[',
     "Pajek": _COMMENTS + rb"(?i:\*(?:network|vertices)\s)",
     "DOT": _COMMENTS + rb"(?://.*+\s*+)*+(?:strict )?(?:di)?graph\b[^{,;\t]{0,100}\{(?!['}])",
+    "DIMACS": rb"(?:c\b.*+\s*+)*+p +[a-z]+ +\d+ +\d+\s",
     "JSON": _COMMENTS + rb'(?:\[\s*+)?\{\s*+"',
 }
 

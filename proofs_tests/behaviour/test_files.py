@@ -94,7 +94,7 @@ def test_layouts(put, delimiter, header, quote, top):
         ("# Undirected graph: x\n1\t2\n", {("1", "2"): 1, ("2", "1"): 1}),
         ("% asym posweighted\n% 2 3 3\n1 2  4 1082040961\n2 3  5 1082040962\n", {("1", "2"): 4, ("2", "3"): 5}),
         ("% sym posweighted\n1 2 4\n2 2 5\n", {("1", "2"): 4, ("2", "1"): 4, ("2", "2"): 5}),
-        ("% bip unweighted\n1 1\n", {("left:1", "right:1"): 1}),
+        ("% bip unweighted\n1 1\n", {("left:1", "right:1"): 1, ("right:1", "left:1"): 1}),
         (
             "Source,Target,Type,Id,Label,timeset,Weight\na,b,Directed,0,,,2.0\nb,c,Undirected,1,,,3.0\n",
             {("a", "b"): 2, ("b", "c"): 3, ("c", "b"): 3},
@@ -103,6 +103,9 @@ def test_layouts(put, delimiter, header, quote, top):
         ("#a,#b\n#b,c\n", {("#a", "#b"): 1, ("#b", "c"): 1}),
         ('"New York" "a,b"\n"a,b" c\n', {("New York", "a,b"): 1, ("a,b", "c"): 1}),
         ("New York\tRome, Italy\nOslo\tNew York\n", {("New York", "Rome, Italy"): 1, ("Oslo", "New York"): 1}),
+        ('from,to\n"a \n b","a\nb"\n', {("a \n b", "a\nb"): 1}),
+        pytest.param(f'from,to,note\na,b,"{"so, " * 50_000}"\nb,c,\nc,a,\n', PLAIN, id="a quoted cell of 200 KB"),
+        ("| from | to |\n|---|---|\n| a | b |\n| b | c |\n| c | a |\n", PLAIN),
         ("\u00e9,b\nb,e\u0301\n", {("é", "b"): 1, ("b", "é"): 1}),
     ],
 )
@@ -113,7 +116,7 @@ def test_forms(put, text, expected):
 @pytest.mark.parametrize(
     ("text", "message", "options", "expected"),
     [
-        ("fan,star\na,b\nb,c\nc,a\n", "line 1: .*--header or --no-header", {"header": True}, PLAIN),
+        ("fan,star\na,b\nb,c\nc,a\n", "line 1: .*--header .* --no-header", {"header": True}, PLAIN),
         ("1,2 # why, not\n2,3\n", "line 1: .*remark.*--comments '#'", {"comments": "#"}, NUMBERED),
         ('1 2\n2 3\t# "so"\n', "line 2: .*remark", {"comments": "#"}, NUMBERED),
         ("1,2\n2,3 #why\n", "line 2: .*remark", {"comments": "#"}, NUMBERED),
@@ -128,7 +131,6 @@ def test_forms(put, text, expected):
         ("a;b,c\nc,d;a\n", "--delimiter", {"delimiter": ";"}, {("a", "b,c"): 1, ("c,d", "a"): 1}),
         ("a\tb\t1,234\nb\ta\t2\n", "line 1: .*--decimal", {"decimal": "."}, {("a", "b"): 1234, ("b", "a"): 2}),
         ("a;b;2\nb;a;1.234\n", "line 2: .*--decimal", {"decimal": ","}, {("a", "b"): 2, ("b", "a"): 1234}),
-        (CLEAN.replace("1234", "-1"), "line 3: .*negative.*--unweighted", {"unweighted": True}, PLAIN),
         ("1 2 1999\n2 3 2005\n", "years.*--unweighted", {"unweighted": True}, NUMBERED),
         ("".join(f"1 2 {t}\n2 3 {t}\n" for t in range(30)), "rising times", {"unweighted": True}, NUMBERED),
         ("tx,buyer,seller\n7,1,2\n8,2,3\n", "--source and --target", {"source": "Buyer", "target": 3}, NUMBERED),
@@ -172,10 +174,11 @@ MARKET = "%%MatrixMarket matrix coordinate real general\n% remark\n"
         (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cut short"),
         (MARKET + f"{10**12} {10**12} 1\n1 1 1\n", "limit of .* nodes"),
         (MARKET + f"2 2 {10**12}\n1 1 1\n", "line 3: .*promises"),
-        (MARKET + "2 2 1\n1 3 1\n", "line 4: .*index"),
-        (MARKET + "2 2 1\n1 2 -1\n", "line 4: .*negative"),
+        (MARKET + "2 2 1\n1 3 1\n", "Line 4: .*index"),
+        (MARKET + "2 2 1\n1 2 1,5\n", "line 4: .*plain numbers"),
+        (MARKET.replace("real", "pattern") + "2 2 1\n1 2 7\n", "line 4: .*2 plain numbers"),
         (MARKET + "2 3 1\n1 2 1\n", "square"),
-        (MARKET.replace("real", "complex") + "2 2 1\n1 2 1 1\n", "line 1"),
+        (MARKET.replace("real", "complex") + "2 2 1\n1 2 1 1\n", "complex"),
     ],
 )
 def test_wrong_edge_files(put, text, message):
@@ -188,8 +191,8 @@ def test_limits_and_damaged_archives(put, monkeypatch):
     outside.indices[1] = 9
     for content, message in [
         (npz(sp.coo_array((10**12, 10**12))), "limit of .* nodes"),
-        (npz(outside), "not a whole SciPy"),
-        (npz(sp.eye_array(3))[:-30], "not a whole SciPy"),
+        (npz(outside), "cannot be read as SciPy"),
+        (npz(sp.eye_array(3))[:-30], "cannot be read as SciPy"),
         (gzip.compress(b"x" * 2**24, 1) * 500, "line is over"),
     ]:
         with pytest.raises(InputError, match=message):
@@ -234,7 +237,7 @@ def test_matrices_and_objects(put):
         graph = read_graph(put(buffer.getvalue()))
         assert graph.nodes.tolist() == list("1234")
         np.testing.assert_array_equal(graph.adjacency.toarray(), B.toarray())
-    for bad in [np.eye(3), -index, np.array([[0], [10**12]]), -A, [("a", "b"), ("a", "b", 1)], [], None]:
+    for bad in [np.eye(3), -index, np.array([[0], [10**12]]), A * np.nan, [("a", "b"), ("a", "b", 1)], [], None]:
         with pytest.raises(InputError):
             read_graph(bad)
 
@@ -245,10 +248,28 @@ def test_networkx():
     graph.add_node(7)
     assert edges(read_graph(graph, weight="km")) == WEIGHTED
     assert edges(read_graph(graph)) == PLAIN
-    assert read_graph(graph).nodes.tolist() == ["7", *NODES]
-    assert edges(read_graph(nx.Graph([(1, 2)]))) == {("1", "2"): 1, ("2", "1"): 1}
+    assert read_graph(graph).nodes.tolist() == [*NODES, 7]
+    assert edges(read_graph(nx.Graph([(1, 2)]))) == {(1, 2): 1, (2, 1): 1}
+
+
+def test_files_join_a_networkx_graph_in_its_own_order(put):
+    nx = pytest.importorskip("networkx")
+    graph = read_graph(nx.DiGraph([(10, 9), (9, 2)]))
+    data = join(graph, read_labels(put("id,label\n2,x\n10,y\n1,z\n"), graph.nodes))
+    assert (data.nodes.tolist(), data.y.tolist()) == ([10, 9, 2, "1"], ["y", None, "x", "z"])
+    assert edges(data) == {(10, 9): 1, (9, 2): 1}
     with pytest.raises(InputError, match="same as text"):
-        read_graph(nx.DiGraph([(7, "7")]))
+        join(read_graph(nx.DiGraph([(7, "7")])))
+
+
+def test_nested_lists_are_rows_or_raise_a_question():
+    rows = [[u, v, w] for (u, v), w in WEIGHTED.items()]
+    assert edges(read_graph(rows)) == WEIGHTED
+    assert edges(read_graph([[1, 2, 5], [2, 3, 7]] * 2)) == {("1", "2"): 10, ("2", "3"): 14}
+    assert edges(read_graph([[1, 2]] + [[2, 3]] * 2)) == edges(read_graph([[1, 2, 1, 2], [2, 3, 2, 3]])) == NUMBERED
+    for either in ([[0, 1], [2, 3]], [[0, 1, 5], [1, 2, 7]], [[0, 1, 0], [0, 0, 1], [1, 0, 0]]):
+        with pytest.raises(InputError, match="as tuples"):
+            read_graph(either)
 
 
 @pytest.mark.parametrize("delimiter", " ,\t")
@@ -331,9 +352,11 @@ def test_features(put, text, names):
         (read_labels, "Id,Label,party\n" + "".join(f"{i},n{i},x\n" for i in range(20)), "--labels-column"),
         (read_labels, ",paper,label\n0,5,x\n1,7,y\n", "--labels-id"),
         (read_labels, "person,0\na,0\nb,1\n", "--no-labels-header"),
-        (read_features, "id,p,q\na,1,2\nb,,3\n", "line 3: column p is empty"),
+        (read_features, "id,p\n" + "".join(f"{i},{i}\n" for i in range(30)) + "a,3 kg\n", "line 32: '3 kg'"),
+        (read_features, "id,p\na,1\nb,inf\n", "line 3: .*not a finite number"),
+        (read_labels, "id,label\n" + "".join(f"{i},0.{i}1\n" for i in range(30)), "measurements"),
+        *[(read_labels, f"a,x\nb,{label}\n", "line 2: .*--labels-missing") for label in ["unknown", "\\N", "-"]],
         (read_features, "id,p,q\n,1,2\n,2,3\n", "line 2: .*no id"),
-        (read_features, "id,p,town\na,1,Rome\n", "line 2: .*--features-ignore"),
         (read_features, "id,p\na,1\na,2\n", "line 3: .*two different"),
         (read_features, "id,p,p\na,1,2\n", "same name"),
         (read_features, "a\t1,0,1\nb\t1,0\n", "line 2: there are 2 features"),
@@ -373,12 +396,44 @@ def test_wrong_joins(put):
     with pytest.raises(InputError, match="no row for 1 of the nodes: 'c'"):
         join(graph, features=read_features(put("id,p\na,1\nb,2\n")))
     both = put("id,p,party\na,5,0\nb,6,1\nc,7,0\n")
-    with pytest.raises(InputError, match="--features-ignore party"):
-        join(graph, read_labels(both, column=3), read_features(both))
+    assert join(graph, read_labels(both, column=3), read_features(both)).feature_names == ["p"]
+    nameless = put("a,5,0\nb,6,1\nc,7,0\n", "nameless.csv")
+    with pytest.raises(InputError, match="--features-ignore 3"):
+        join(graph, read_labels(nameless, NODES, column=-1), read_features(nameless, NODES))
     assert join(graph, read_labels(both, column=3), read_features(both, ignore=3)).X.tolist() == [[5], [6], [7]]
     assert read_features(both).select(["PARTY", "p"]).values[0].tolist() == [0, 5]
     with pytest.raises(InputError, match="no column is named 'q'"):
         read_features(both).select(["p", "q"])
+
+
+def test_features_with_text_and_empty_cells(put):
+    features = read_features(put("id;town;age;v\nc;;NA;[1, 2]\nb;Ely;1,5;[3, 4]\na;Ayr;;[5, 6]\n"))
+    data = join(read_graph(put(CLEAN)), features=features)
+    expected = {"age": [None, 1.5, None], "town": ["Ayr", "Ely", None], "v[0]": [5, 3, 1], "v[1]": [6, 4, 2]}
+    assert data.X.to_pydict() == expected
+    assert data.feature_names == list(expected)
+    assert read_features(put("id,p,q\na,-999,1\nb,2,2\n"), missing=-999, columns="p").values["p"].to_pylist() == [
+        None,
+        2,
+    ]
+
+
+def test_features_that_repeat_the_labels_are_left_out(put):
+    graph = read_graph([(i, i + 1) for i in range(29)])
+    labels = read_labels(put("id,label\n" + "".join(f"{i},{['ham', 'spam'][i % 2]}\n" for i in range(24))))
+    rows = "".join(f"{i},{i % 3},{i % 2}\n" for i in range(30))
+    for header, kept in [("id,size,y\n", "size"), ("", "1")]:
+        data = join(graph, labels, read_features(put(header + rows, "features.csv"), graph.nodes))
+        assert (data.feature_names, data.X[:, 0].tolist()) == ([kept], [i % 3 for i in range(30)])
+        assert "left out" in data.notes[-1]
+
+
+def test_the_last_of_many_columns_is_minus_one(put):
+    path = put("".join(f"{node} {'0 1 ' * 900}{label}\n" for node, label in zip(NODES, "xyx", strict=True)))
+    with pytest.raises(InputError, match=r"'1802' \(the last is -1\)"):
+        read_labels(path, NODES)
+    assert read_labels(path, NODES, column=-1).values.tolist() == list("xyx")
+    assert read_features(path, NODES, ignore=-1).values.shape == (3, 1800)
 
 
 def test_written_tables_are_safe_and_read_back(tmp_path):
