@@ -8,7 +8,6 @@ import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 from .. import __version__
 from . import crosscheck, demo, info, links, nodes, predict, spectrum

@@ -153,7 +153,7 @@ def _ends(table: Table) -> tuple[int, int]:
     if not table.names and re.search(r"\.cites(\.\w+)?$", table.file.reading.file):
         table.file.note("a .cites file lists the cited paper first, so edges run from column 2 to column 1")
         return free[1], free[0]
-    if table.names:
+    if table.name(free[0]) != table.name(free[1]) and table.names:
         table.file.note(f"edges run from {shown(table.name(free[0]))} to {shown(table.name(free[1]))}, by their order")
     return free[0], free[1]
 

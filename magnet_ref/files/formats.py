@@ -260,6 +260,7 @@ def _attributes(items: Any) -> Attributes:
 
 def _by_name(records: list[dict[Any, Any]], defaults: dict[str, Any]) -> Attributes:
     names = dict.fromkeys([*defaults, *(name for record in records for name in record)])
+    names.pop("viz", None)  # GEXF's colours and positions
     return {str(name): [record.get(name, defaults.get(name)) for record in records] for name in names}
 
 

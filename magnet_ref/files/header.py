@@ -82,10 +82,14 @@ def _verdict(table: Table, row: list[str], known: Strings) -> bool | None:
         return None
     if is_number[0]:
         return None if kind == "edges" and above_numbers[0] and _may_be_counts(row, below) else False
-    if among(known, strings(row[:1])).any() or comes_again(row[0]) or comes_again(row[1]):
+    if among(known, strings(row[:1])).any() or comes_again(row[0]):
+        return False
+    if len(known) and row[1:] == counting[:-1]:
+        return None
+    if comes_again(row[1]):
         return False
     if is_number.any():
-        return None if above_numbers[0] or (len(known) and row[1:] == counting[:-1]) else False
+        return None if above_numbers[0] else False
     if (above_numbers & ~matches(strings(row), f"|{ABSENT}")).any():
         return True
     if any(role(cell) in ("weight", "label", "id") and len(cell) > 1 for cell in row):
