@@ -10,6 +10,7 @@ import numpy as np
 from .. import checks
 
 ABSENT = -1  # the row of an id that no node has
+MANY_IDS = 100_000  # from here on, Arrow finds text so much faster than a dict that it repays its import
 
 
 def as_ids(values: Any) -> np.ndarray:
@@ -83,11 +84,8 @@ class NodeIndex:
         ids = self.known_as
         if ids.dtype == keys.dtype == np.int64:
             return _find_integers(ids, keys)
-        types = _types(ids), _types(keys)
-        if types == ({str}, {str}):
-            return np.arange(self.count) if np.array_equal(ids, keys) else _find_objects(ids.tolist(), keys.tolist())
-        if types in (({str}, {int}), ({int}, {str})):
-            return _find_objects(list(map(str, ids.tolist())), list(map(str, keys.tolist())))
+        if len(ids) >= MANY_IDS and _is_text_or_integers(ids) and _is_text_or_integers(keys):
+            return _find_text(ids, keys)
         rows = _find_objects(ids.tolist(), keys.tolist())
         unmatched = np.flatnonzero(rows == ABSENT)
         if len(unmatched):
@@ -192,8 +190,17 @@ class NodeIndex:
                 )
 
 
-def _types(ids: np.ndarray) -> set[type]:
-    return {int} if ids.dtype == np.int64 else set(map(type, ids))
+def _is_text_or_integers(ids: np.ndarray) -> bool:
+    return ids.dtype == np.int64 or set(map(type, ids)) == {str}
+
+
+def _find_text(ids: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    import pyarrow.compute  # slow to import
+
+    among, wanted = (pyarrow.array(values).cast(pyarrow.large_string()) for values in (ids, keys))
+    if among.equals(wanted):
+        return np.arange(len(ids))
+    return pyarrow.compute.index_in(wanted, among).fill_null(ABSENT).to_numpy().astype(np.int64)
 
 
 def _find_integers(ids: np.ndarray, keys: np.ndarray) -> np.ndarray:

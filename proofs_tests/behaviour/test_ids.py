@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from unittest import mock
 
 import networkx as nx
 import numpy as np
@@ -114,7 +115,9 @@ def test_integers_are_found_as_a_dict_finds_them(names, data):
     wanted = [names.index(key) if key in names else -1 for key in keys]
     for spell_names, spell_keys in [(int, int), (str, int), (int, str), (str, str)]:
         nodes = NodeIndex(len(names), as_ids(map(spell_names, names)))
-        assert nodes.find(as_ids(map(spell_keys, keys))).tolist() == wanted
+        for many in (0, len(names) + 1):
+            with mock.patch("magnet_ref.graphs.index.MANY_IDS", many):
+                assert nodes.find(as_ids(map(spell_keys, keys))).tolist() == wanted
 
 
 def test_a_files_text_ids_match_the_numbers_that_pandas_reads():
