@@ -30,7 +30,8 @@ def as_labels(y: Any, nodes: int) -> np.ndarray:
     y = y[:, 0] if y.shape == (nodes, 1) else y
     if y.shape != (nodes,):
         raise ValueError(
-            f"y must hold one label for each of the {nodes} nodes of A, not shape {y.shape}; use -1 for none"
+            f"y must hold one label for each of the {nodes} nodes of A, not shape {y.shape}; use -1 for none, "
+            "or give a dict of labels by node"
         )
     return y
 

@@ -1,6 +1,6 @@
 """A table of features as people have it, with text and empty cells, turned into numbers the same way every time.
 
-A table is a DataFrame of pandas or Polars, or a `pyarrow.Table`. None of those packages is imported.
+A table is a DataFrame of pandas or Polars, or a `pyarrow.Table`.
 """
 
 import math
@@ -17,6 +17,7 @@ from . import labels
 
 MOST_CATEGORIES = 1000  # of one column, the commonest are kept
 NO_NUMBER = {"", "na", "n/a", "#n/a", "null", "none", "<na>", "?", "-"}  # among numbers, these mean an empty cell
+STRAY_WORDS = 0.1  # a column holds numbers if no more than this share of its different values are words
 LUCK = 0.01  # a column copies the labels if chance would make one do so less often than this
 
 
@@ -87,7 +88,7 @@ class Columns:
                 values = _as_numbers(table[place])
             except ValueError as error:
                 name = names[place] if names else place + 1
-                raise ValueError(f"column {name!r} of X held numbers in the fit ({error}); correct that cell") from None
+                raise ValueError(f"column {name!r} of X held numbers in the fit, and {error}; correct it") from None
             empty = np.isnan(values)
             filled.append(np.where(empty, self.fills[j], values) if empty.any() else values)
             if j in self.flagged:
@@ -100,7 +101,7 @@ class Columns:
 
 def is_table(X: Any) -> bool:
     """Whether X has named columns, each of its own type."""
-    return is_labelled_table(X) or hasattr(type(X), "column_names") or hasattr(type(X), "to_arrow")
+    return is_labelled_table(X) or (hasattr(type(X), "__arrow_c_stream__") and hasattr(type(X), "columns"))
 
 
 def names(X: Any) -> list[str] | None:
@@ -216,7 +217,9 @@ def _as_frame(X: Any) -> Any:
 
 
 def _as_arrow(X: Any) -> Any:
-    return X if hasattr(type(X), "column_names") else X.to_arrow()
+    import pyarrow  # slow to import
+
+    return pyarrow.table(X)
 
 
 def _from_pandas(column: Any) -> Column:
@@ -245,7 +248,11 @@ def _from_arrow(column: Any) -> Column:
     if column.type.num_fields:
         raise ValueError(f"a column of X holds collections ({name}); give each number a column")
     coded = column.dictionary_encode()
-    return _text(coded.indices.fill_null(-1).to_numpy(), coded.dictionary.to_pylist(), name.startswith("dictionary"))
+    return _text(
+        coded.indices.cast("int64").fill_null(-1).to_numpy(),
+        coded.dictionary.to_pylist(),
+        name.startswith("dictionary"),
+    )
 
 
 def _seconds(times: np.ndarray) -> np.ndarray:
@@ -267,18 +274,35 @@ def _as_text(column: Column) -> Text:
     return _text(np.where(np.isnan(column), -1, codes), values.tolist())
 
 
-def _number(text: str) -> float:
+def _number(text: str) -> float | None:
+    """The number that `text` spells, NaN for an empty cell, or None for a word."""
     folded = text.casefold()
     if folded in ("true", "false"):
         return float(folded == "true")
-    return math.nan if folded in NO_NUMBER else float(text)
+    if folded in NO_NUMBER:
+        return math.nan
+    try:
+        number = float(text)
+    except ValueError:
+        return None
+    return None if math.isinf(number) else number
 
 
 def _as_numbers(column: Column) -> np.ndarray:
-    """The column as numbers. Other text raises ValueError."""
+    """The column as numbers, with a stray word such as "unknown" taken for empty. More words raise ValueError."""
     if not isinstance(column, Text):
         return column
-    return np.fromiter(map(_number, column.values), float)[column.codes]
+    numbers = np.full(len(column.values), np.nan)
+    words = []
+    for code, text in enumerate(column.values):
+        number = _number(text)
+        if number is not None:
+            numbers[code] = number
+            continue
+        words.append(text)
+        if len(words) > STRAY_WORDS * len(column.values):
+            raise ValueError(f"it holds {checks.a_few(words)}")
+    return numbers[column.codes]
 
 
 def _holds_categories(column: Column) -> bool:

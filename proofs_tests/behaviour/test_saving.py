@@ -18,6 +18,7 @@ import scipy.sparse as sp
 
 import magnet_ref as mr
 from magnet_ref.backends import Backend, get_backend
+from magnet_ref.graphs.intake import GraphWithIds
 from magnet_ref.graphs.operators import CONVS
 
 A, Y = mr.dsbm(40, clusters=2, density=0.3)
@@ -128,6 +129,26 @@ def test_labels_keep_their_types(two, path):
     assert [(type(c), c) for c in again.predict(A, DENSE)] == [(type(c), c) for c in model.predict(A, DENSE)]
     assert [(type(c), c) for c in again.classes_] == [(type(c), c) for c in model.classes_]
     assert again.class_weight == model.class_weight
+
+
+@pytest.mark.parametrize(
+    "name",
+    [int, str, lambda i: (i, "a"), lambda i: uuid.UUID(int=i), lambda i: 2**70 + i, datetime.date.fromordinal],
+    ids=["int", "text", "tuple", "uuid", "huge", "date"],
+)
+def test_ids_keep_their_types(name, path):
+    ids = [name(i) for i in range(40, 0, -1)]
+    model = mr.NodeClassifier(**QUICK, node_vectors=True).fit(GraphWithIds(A, ids), y=Y)
+    again = reloaded(model, path)
+    assert [(type(node), node) for node in again.node_ids_.tolist()] == [(type(node), node) for node in ids]
+    backwards = GraphWithIds(A[::-1][:, ::-1], ids[::-1])
+    np.testing.assert_allclose(again.embed(backwards), model.embed(A)[::-1], atol=1e-6)
+
+
+def test_a_model_that_knows_no_nodes_saves_no_ids_and_no_edges(path):
+    mr.NodeClassifier(**QUICK).fit(GraphWithIds(A, [f"secret{i}" for i in range(40)]), DENSE, Y).save(path)
+    assert b"secret" not in path.read_bytes()
+    assert mr.load(path).fingerprint_ is None
 
 
 def test_what_cannot_be_loaded_is_not_saved(path):

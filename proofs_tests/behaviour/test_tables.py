@@ -36,7 +36,9 @@ def fit(X, y=Y, **sets):
         TABLE.convert_dtypes(),
         TABLE.convert_dtypes(dtype_backend="pyarrow"),
         TABLE.astype({"town": "category"}),
-        pd.DataFrame({"age": ["N/A" if np.isnan(age) else f" {age}" for age in AGE], "town": TABLE.town.fillna(" ")}),
+        pd.DataFrame(
+            {"age": ["unknown" if np.isnan(age) else f" {age}" for age in AGE], "town": TABLE.town.fillna(" ")}
+        ),
         pa.Table.from_pandas(TABLE),
         pa.concat_tables([pa.Table.from_pandas(part) for part in (TABLE[:9], TABLE[9:])]),
         pa.Table.from_pandas(TABLE.astype({"town": "category"})),
