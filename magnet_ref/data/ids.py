@@ -62,7 +62,7 @@ def sources(given: Any, nodes: NodeIndex) -> np.ndarray:
     if isinstance(given, str | bytes) or not isinstance(given, Iterable) or _is_one_tuple_id(given, nodes):
         given = [given]
     elif getattr(given, "ndim", None) == 0:
-        given = [given.item()]
+        given = [checks.host(given).item()]
     masked = _rows_of_mask("sources", given, nodes)
     if masked is not None:
         return masked

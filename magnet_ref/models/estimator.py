@@ -239,7 +239,7 @@ def plain(model: Model) -> Model:
 
 def given_architecture(model: Estimator, head: str) -> Architecture:
     """The settings that define the network, some of which may still be "auto"."""
-    values = plain(model).get_params() | {"head": head, "dtype": np.dtype(model.dtype).name}
+    values: dict[str, Any] = plain(model).get_params() | {"head": head, "dtype": np.dtype(model.dtype).name}
     return Architecture(**{name: values[name] for name in Architecture._fields if name in values})
 
 

@@ -136,8 +136,8 @@ def unpack_inputs(model: Fitted, state: State) -> None:
         count = checks.integer("the number of nodes", fingerprint.count, 1)
         require(witnesses.dtype.kind == "i" and witnesses.shape[1:] == (2,), "the witnesses are not pairs of nodes")
         require(((witnesses >= 0) & (witnesses < count)).all(), "a witness is not a node")
-    require_names("feature_names_", state["feature_names"], columns and columns.count)
-    require_names("node_ids_", state["node_ids"], fingerprint and fingerprint.count)
+    require_names("feature_names_", state["feature_names"], columns.count if columns else None)
+    require_names("node_ids_", state["node_ids"], fingerprint.count if fingerprint else None)
     require(isinstance(state["reading"], dict | None), "reading_ is not a dict")
 
     model.columns_ = columns
