@@ -1,6 +1,7 @@
 """The two complex layers on ordinary complex arrays, for use and comparison outside a model."""
 
 from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
@@ -15,7 +16,7 @@ from .inputs import Input
 from .parameters import Parameter
 from .plain import from_planar, to_planar
 
-Matrix = ArrayLike | sp.sparray
+Matrix: TypeAlias = ArrayLike | sp.sparray
 
 ASYMMETRY = 1e-5  # how far M may be from Mᴴ, relative to its largest entry: enough for rounding in float32
 
