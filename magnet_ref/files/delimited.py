@@ -16,7 +16,7 @@ TOP = 30  # a header is looked for in this many rows
 SAMPLE_ROWS = 200  # these show the delimiter and the number of columns
 SAMPLE_CHARACTERS = 2**22
 QUOTED = r'"(?:[^"]++|"")*+"'
-RULE = r"(?=[-=_+|:,; \t]*?(?:--|==|__))[-=_+|:,; \t]++$"  # a line such as -----+-----
+RULE = r"(?=[-=_+|:,; \t]*?(?:--|==|__))[-=_+|:,; \t]++$|```\w*$"  # such as -----+-----
 HIDDEN = {" ": "\0s", "\t": "\0t", "\n": "\n\0n"}  # inside quotes, for a while. No text holds a NUL.
 
 
@@ -181,7 +181,7 @@ def _tidy(file: InputFile, text: str, delimiter: str, width: int, first_line: in
             quoted = rf'(?<![^{gap}\n]){pad}(?:(?P<cell>{QUOTED}){pad}(?=[{gap}\n])|(?P<open>"))'
             text = re.sub(f"{comment}|{quoted}", hide, text)
 
-    if any(mark in text for mark in marks or ("#", "%", "--", "==", "__")) and (found := re.search(comment, text)):
+    if any(mark in text for mark in marks or "#%-=_`") and (found := re.search(comment, text)):
         first = line(found)
         text, count = re.subn(comment, "\n", text)
         file.reading.comment_lines += count

@@ -23,6 +23,7 @@ KINDS = {
 }
 CALENDARS = {"years": (1900, 2100), "Excel's dates": (25_569, 55_153)}  # the second is from 1970 to 2050
 FEW = 8  # fewer rows or values than this are no evidence
+RESPELT = r"\d+[.,]0+|\d[.,]\d+[eE]\+\d+|\d{1,3}(?:[.,\x{a0}]\d{3})+"  # whole numbers as 7.0, 1.003E+03 or 1,003
 HALF_IN_BRACKETS = r"[(\[{][^)\]}]*|[^(\[{]*[)\]}:;]"  # such as `(3`, `7)` and `3:`
 
 
@@ -40,6 +41,10 @@ def edge_list(table: Table) -> Graph:
     if konect and konect[2] == "dynamic":
         raise file.error(None, "in KONECT's dynamic form, rows add and remove edges", "List the edges of one moment")
     source, target = _ends(table)
+    for plain, other in [(source, target), (target, source)]:
+        if matches(table.sample(plain), r"\d+").all() and matches(table.sample(other), RESPELT).all():
+            cause = f"one end is written as {shown(table.columns[plain][0])}, and the other as {shown(table.columns[other][0])}"
+            raise table.error(0, cause, "Ids are text, so write both as plain whole numbers")
     weight = _weight(table, source, target, konect is not None)
     two_way = bool(konect and konect[1] != "asym") or bool(re.search(r"(?im)^# *undirected graph", table.remarks))
     for j in set(table.named("type")) - {source, target, weight}:  # Gephi's
@@ -139,9 +144,7 @@ def _ends(table: Table) -> tuple[int, int]:
     if source is not None and target is not None:
         if {role(table.name(source)), role(table.name(target))} != {"source", "target"}:  # a word may mislead
             earlier = [j for j in free[:FEW] if j < min(source, target)]
-            if _kind(table, source) in ("dates", "fractions") or any(
-                _overlap(table, i, j) > 0.2 for i, j in combinations(earlier, 2)
-            ):
+            if _kind(table, source) == "dates" or any(_overlap(table, i, j) > 0.2 for i, j in combinations(earlier, 2)):
                 raise unclear
         return source, target
     if len(free) < needed or (needed == 1 and len(free) > 1):

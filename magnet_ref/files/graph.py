@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .. import checks, memory
-from .arrow import Strings, among, array, joined, matches, pa, pc
+from .arrow import Strings, array, joined, matches, pa, pc
 from .options import InputFile, Reading, shown
 
 MAX_NODES = 50_000_000
@@ -88,15 +88,15 @@ def counted_ids(file: InputFile, count: int, start: int = 0) -> np.ndarray:
 
 
 def note_lookalikes(file: InputFile, what: str, distinct: Strings) -> None:
-    """Note values in scientific notation, or that differ only by case, a no-break space or a final . or .0."""
+    """Note values such as 1e+05, or that differ only in case, in the form of a character or by a final . or .0."""
     odd = distinct.filter(pc.invert(pc.ascii_is_decimal(distinct)))
     if len(rounded := odd.filter(matches(odd, r"\d(?:[.,]\d+)?[eE]\+\d\d"))):
         file.note(f"{what} such as {shown(rounded[0])} are read as text; if they are whole numbers, write them in full")
-    plain = pc.replace_substring(pc.replace_substring_regex(pc.utf8_lower(odd), r"\.0?$", ""), "\u00a0", " ")
-    differs = pc.not_equal(plain, odd)
-    if len(twins := distinct.filter(among(distinct, plain.filter(differs)))):
-        other = odd.filter(pc.and_(differs, pc.equal(plain, twins[0])))[0]
-        file.note(f"{shown(twins[0])} and {shown(other)} are different {what}")
+    if len(odd):
+        plain = pc.replace_substring_regex(pc.utf8_lower(pc.utf8_normalize(distinct, "NFKC")), r"\.0?$", "")
+        first = array(pc.index_in(plain, plain))
+        if len(twins := np.flatnonzero(first != np.arange(len(first)))):
+            file.note(f"{shown(distinct[first[twins[0]]])} and {shown(distinct[twins[0]])} are different {what}")
 
 
 def assemble(
@@ -118,23 +118,32 @@ def assemble(
 
     if two_way.any():
         file.note(f"each undirected edge runs both ways, in {two_way.sum():,} of the rows")
-        u, v = np.r_[u, v[two_way]], np.r_[v, u[two_way]]
-        weights = None if weights is None else np.r_[weights, weights[two_way]]
-    A = sp.csr_array((np.ones(len(u), bool) if weights is None else weights, (u, v)), shape=(len(ids), len(ids)))
-    duplicates = len(u) - A.nnz
-    if duplicates and two_way.any():  # count the rows, not the two ways of each
-        rows = file.reading.rows
-        low = np.where(two_way, np.minimum(u[:rows], v[:rows]), u[:rows]).astype(np.int64)
-        duplicates = rows - len(np.unique(low * len(ids) + (u[:rows] + v[:rows] - low)))
+        A, duplicates = _matrix(len(ids), u, v, weights, ~two_way)
+        upper, more = _matrix(len(ids), np.minimum(u, v), np.maximum(u, v), weights, two_way)
+        A = A + (upper + upper.T)
+        duplicates += more
+    else:
+        A, duplicates = _matrix(len(ids), u, v, weights, slice(None))
     if weights is not None:
-        if A.nnz < len(u):  # add in order of size, so that the order of the rows cannot touch the rounding
-            entry = np.unique(u.astype(np.int64) * len(ids) + v, return_inverse=True)[1]
-            order = weights.argsort()
-            A.data = np.bincount(entry[order], weights[order])
         if not np.isfinite(A.data).all():
             raise file.error(None, "repeated weights add up to infinity", "Scale them down")
-        if zeros := np.count_nonzero(A.data == 0):
-            file.note(f"a weight of 0, or repeats that add up to 0, makes no edge for {zeros:,} of the pairs")
+        if not (A.data.all() and weights.all()):
+            file.note("a weight of 0, or repeats that add up to 0, made no edge")
         if negative := np.count_nonzero(A.data < 0):
             file.note(f"the graph is signed: {negative:,} of its weights are negative")
     return Graph(checks.canonical(A), ids, weights is not None, duplicates, file.reading)
+
+
+def _matrix(n: int, u: np.ndarray, v: np.ndarray, weights: np.ndarray | None, rows: Any) -> tuple[sp.csr_array, int]:
+    """The matrix of the edges in `rows`, and how many of them repeat another."""
+    u = u[rows]
+    v = v[rows]
+    data = np.ones(len(u), bool) if weights is None else weights[rows]  # True + True is True
+    A = sp.csr_array((data, (u, v)), shape=(n, n))
+    if weights is not None and A.nnz < len(u):  # add in order of size, so that the file's order cannot touch rounding
+        has_repeats = np.bincount(u, minlength=n) > np.diff(A.indptr)
+        again = np.flatnonzero(has_repeats[u])
+        again = again[data[again].argsort()]
+        entry = np.unique(u[again].astype(np.int64) * n + v[again], return_inverse=True)[1]
+        A.data[np.repeat(has_repeats, np.diff(A.indptr))] = np.bincount(entry, data[again])
+    return A, len(u) - A.nnz

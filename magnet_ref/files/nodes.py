@@ -258,9 +258,11 @@ def _values(table: Table, columns: list[int]) -> dict[str, np.ndarray | Strings]
         others = given.filter(~matches(given, NUMBER))
         if len(others) and matches(others, rf"\[? *(?:{NUMBER} *, *)+{NUMBER} *\]?").any():
             parts[j] = _unpacked(table, j, remedy)
-        elif len(others) <= len(given) / 20:  # a few words among numbers are mistakes, not categories
+        elif not len(others) or (5 * len(others) <= len(given) and len(given.unique()) > MANY_CLASSES):
+            # a few words among many numbers are mistakes, not categories
             numeric[j] = filled
         else:
+            note_lookalikes(table.file, f"values of {shown(table.name(j))}", others.unique())
             parts[j] = {table.name(j): pc.if_else(cells.is_null(), None, table.text(j))}
     for j, values in zip(numeric, table.numbers(numeric, remedy), strict=True):
         parts[j] = {table.name(j): values}

@@ -8,7 +8,7 @@ import numpy as np
 from .arrow import Strings, array, matches, pa, pc
 from .options import InputError, InputFile, shown
 
-ABSENT = r"(?i:na|n\.a\.|#?n/a|nan|null|none|<na>|unknown|missing)|\\N|\?|[-–—]+"  # how programs write "no value"
+ABSENT = r"(?i:na|n\.a\.|#?n/a|nan|null|none|<na>|unknown|missing)|\\N|\?|[-–—]+|#[A-Z/0]+[!?]"  # "no value"
 GROUPING = {".": "[, '’\u00a0\u202f]", ",": "[. '’\u00a0\u202f]"}  # by decimal mark
 
 

@@ -28,7 +28,7 @@ _COMMENTS = rb"(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)?(?:\s*+[#%].*+)*+\s*+"
 FORMATS = {
     "SciPy .npz": rb"PK\x03\x04",
     "Parquet": rb"PAR1[\x00-\x1f]",
-    "Matrix Market": rb"(?i:(?:.*+\n){0,30}?\W{0,9}%\s*MatrixMarket\s+matrix)",
+    "Matrix Market": rb"(?i:(?:.*+\n){0,30}?.{0,9}%\s*MatrixMarket\W)",
     "XML": _COMMENTS + rb"<(?:\?xml|!|(?:\w+:)?(?:graphml|gexf))",
     "GML": _COMMENTS + rb'(?:(?!graph\b)\w++\s++(?:"[^"]*+"|[\d.]++)\s*+)*+graph\s*+\[',
     "Pajek": _COMMENTS + rb"(?i:\*(?:network|vertices)\s)",

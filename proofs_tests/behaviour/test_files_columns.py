@@ -113,6 +113,7 @@ def test_a_question_and_its_answer(read, text, advice, options):
     [
         (lines("({u}, {v})"), "no brackets"),
         (lines("[{u}, {v}],"), "no brackets"),
+        ("source,target\n" + lines("{u},{v}.0"), "plain whole numbers"),
         (lines("{u}: {v}"), "no brackets or colons"),
         ("digraph {\n" + lines("{u} -> {v};") + "}\n", "DOT"),
         ('{"links": [[1, 2]]}', "JSON"),
