@@ -6,8 +6,10 @@ The rest decides which row is the header (`header`) and which column is which (`
 
 from .edges import Pairs
 from .graph import Graph
-from .nodes import Features, Joined, Labels, join
-from .options import InputError, Reading, shown
+from .joining import Joined, join
+from .nodes import Features, Labels
+from .options import InputError, Reading
+from .options import shown as shown
 from .readers import read_features, read_graph, read_labels, read_pairs
 from .write import write_table
 
@@ -24,6 +26,5 @@ __all__ = [
     "read_graph",
     "read_labels",
     "read_pairs",
-    "shown",
     "write_table",
 ]

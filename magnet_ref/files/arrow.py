@@ -1,10 +1,14 @@
 """PyArrow, which works on millions of strings at once, imported on first use."""
 
+import math
+import unicodedata
 from collections.abc import Iterable
 from importlib import import_module
 from typing import Any, TypeAlias
 
 import numpy as np
+
+from ..graphs.index import spelling
 
 Strings: TypeAlias = Any  # a pyarrow.Array or ChunkedArray of strings
 
@@ -25,6 +29,21 @@ parquet = _Lazy("pyarrow.parquet")
 
 def strings(values: Iterable[str]) -> Strings:
     return pa.array(values, pa.string())
+
+
+def as_text(values: Iterable[Any]) -> Strings:
+    """Ids or attributes as a table would hold them: 7.0 is 7, a list is 0,1,0, and None or NaN is empty."""
+
+    def text(value: Any) -> str:
+        if type(value) is str and value.isascii():
+            return value.strip()
+        if isinstance(value, list | np.ndarray):
+            return ",".join(map(text, value))
+        if value is None or isinstance(value, dict) or (isinstance(value, float) and math.isnan(value)):
+            return ""
+        return unicodedata.normalize("NFC", spelling(value)).strip()
+
+    return strings([text(value) for value in values])
 
 
 def joined(columns: Iterable[Strings]) -> Strings:

@@ -10,7 +10,7 @@ from .arrow import Strings, array, csv, matches, pa, pc
 from .names import header_score
 from .options import DELIMITERS, InputFile, shown
 from .table import Table
-from .text import MAX_CELLS, MAX_LINE_BYTES
+from .text import MAX_CELLS, MAX_COLUMNS, MAX_LINE_BYTES
 
 TOP = 30  # a header is looked for in this many rows
 SAMPLE_ROWS = 200  # these show the delimiter and the number of columns
@@ -56,6 +56,7 @@ def parse_table(file: InputFile, text: str, known: Strings) -> Table:
         file.note("the header has one cell fewer than the rows, so column 1 was taken for R's row names")
         body = f'""{delimiter}{body}'
         width = len(names) + 1
+    file.limit("columns", width, MAX_COLUMNS)
     file.limit("cells", width * body.count("\n"), MAX_CELLS)
     body = _tidy(file, f"\n{body}\n", delimiter, width, line, known)
     table = _parse(file, body, delimiter, width, line)

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, product
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from .graph import Graph, assemble, check_size, note_lookalikes, number_ids
 from .names import named_ends, role
 from .numbers import ABSENT, NUMBER
 from .options import InputFile, Reading, shown
-from .table import Table
+from .table import FEW, SAMPLE, Table
 
 # What a column holds, by the first pattern that most of its cells match. Other columns hold words.
 KINDS = {
@@ -22,13 +22,13 @@ KINDS = {
     "fractions": NUMBER,
 }
 CALENDARS = {"years": (1900, 2100), "Excel's dates": (25_569, 55_153)}  # the second is from 1970 to 2050
-FEW = 8  # fewer rows or values than this are no evidence
+SOME = 0.2  # of the values of two columns: sharing fewer means little
 RESPELT = r"\d+[.,]0+|\d[.,]\d+[eE]\+\d+|\d{1,3}(?:[.,\x{a0}]\d{3})+"  # whole numbers as 7.0, 1.003E+03 or 1,003
 HALF_IN_BRACKETS = r"[(\[{][^)\]}]*|[^(\[{]*[)\]}:;]"  # such as `(3`, `7)` and `3:`
 
 
 class Pairs(NamedTuple):
-    """What `read_pairs` gives."""
+    """Sources and targets to score, as `read_pairs` gives them."""
 
     indices: np.ndarray  # [m, 2] positions in `nodes`, in the file's order
     reading: Reading
@@ -38,27 +38,28 @@ def edge_list(table: Table) -> Graph:
     """The graph that has an edge for each row."""
     file = table.file
     konect = re.search(r"(?m)^ *% *(a?sym|bip)\b *(\w*)", table.remarks)
-    if konect and konect[2] == "dynamic":
+    form, weighting = konect.groups() if konect else (None, None)
+    if weighting == "dynamic":
         raise file.error(None, "in KONECT's dynamic form, rows add and remove edges", "List the edges of one moment")
     source, target = _ends(table)
-    for plain, other in [(source, target), (target, source)]:
-        if matches(table.sample(plain), r"\d+").all() and matches(table.sample(other), RESPELT).all():
-            cause = f"one end is written as {shown(table.columns[plain][0])}, and the other as {shown(table.columns[other][0])}"
-            raise table.error(0, cause, "Ids are text, so write both as plain whole numbers")
-    weight = _weight(table, source, target, konect is not None)
-    two_way = bool(konect and konect[1] != "asym") or bool(re.search(r"(?im)^# *undirected graph", table.remarks))
-    for j in set(table.named("type")) - {source, target, weight}:  # Gephi's
-        says_two_way = "(?i:false|no|0)" if table.name(j).casefold() == "directed" else "(?i:undirected|mutual)"
-        two_way |= matches(table.columns[j], says_two_way)  # type: ignore[arg-type]
-    table.record({"source": source, "target": target, "weight": weight}, table.named("type") if np.any(two_way) else [])
+    _check_spelling(table, source, target)
+    weight = _weight(table, source, target, is_konect=form is not None)
 
-    ends = [table.ids(source), table.ids(target)]
-    if konect and konect[1] == "bip":
-        file.note("the graph is bipartite and each side has its own ids, so they become left:ID and right:ID")
-        ends = [pc.binary_replace_slice(ids, 0, 0, side) for ids, side in zip(ends, ("left:", "right:"), strict=True)]
+    is_undirected = form in ("sym", "bip") or bool(re.search(r"(?im)^# *undirected graph", table.remarks))
+    two_way = np.full(len(table.lines), is_undirected)
+    types = [j for j in table.named("type") if j not in (source, target, weight)]  # Gephi's
+    for j in types:
+        says_two_way = "(?i:false|no|0)" if table.name(j).casefold() == "directed" else "(?i:undirected|mutual)"
+        two_way |= matches(table.columns[j], says_two_way)
+    table.record({"source": source, "target": target, "weight": weight}, types if two_way.any() else [])
+
     weights = None
     if weight is not None:
         weights = table.numbers({weight: table.columns[weight]}, "Correct it, or name another column with --weight")[0]
+    ends = [table.ids(source), table.ids(target)]
+    if form == "bip":
+        file.note("the graph is bipartite and each side has its own ids, so they become left:ID and right:ID")
+        ends = [pc.binary_replace_slice(ids, 0, 0, side) for ids, side in zip(ends, ("left:", "right:"), strict=True)]
     ids, (u, v) = number_ids(*ends)
     check_size(file, len(ids))
     note_lookalikes(file, "nodes", ids)
@@ -66,18 +67,16 @@ def edge_list(table: Table) -> Graph:
     words = ids.filter(pc.invert(pc.ascii_is_decimal(ids)))
     if len(words) > 1 or len(ids) < FEW:  # NA is an id, unless it stands alone among numbers
         words = words.filter(pc.not_equal(words, "NA"))
-    absent = among(ids, table.missing([source, target], words, ABSENT, ("no node", "an id")))
-    if absent.any():
-        keep = ~(absent[u] | absent[v])
-        file.note(f"an end is missing, so there is no edge, in {np.count_nonzero(~keep):,} of the rows")
-        position = np.cumsum(~absent) - 1
-        ids = ids.filter(~absent)
-        u, v = position[u[keep]], position[v[keep]]
-        weights = None if weights is None else weights[keep]
-        two_way = np.broadcast_to(two_way, keep.shape)[keep]  # type: ignore[assignment]
-    del ends
+    present = ~among(ids, table.missing([source, target], words, ABSENT, ("no node", "an id")))
+    ends.clear()
     table.columns.clear()  # they are most of the memory in use
-    return assemble(file, array(ids), u, v, weights, two_way)
+    if present.all():
+        return assemble(file, array(ids), u, v, weights, two_way)
+    rows = present[u] & present[v]
+    file.note(f"an end is missing, so there is no edge, in {np.count_nonzero(~rows):,} of the rows")
+    place = np.cumsum(present) - 1
+    weights = None if weights is None else weights[rows]
+    return assemble(file, array(ids)[present], place[u[rows]], place[v[rows]], weights, two_way[rows])
 
 
 def pairs(table: Table, nodes: Strings) -> Pairs:
@@ -114,51 +113,92 @@ def without_attributes(file: InputFile, text: str) -> str:
 def _ends(table: Table) -> tuple[int, int]:
     """The columns of the source and the target: by option, or by name, or else the first two if they fit best."""
     options = table.file.options
-    for j in table.used[:2]:
-        if matches(table.sample(j), HALF_IN_BRACKETS).all():
-            cause = f"the cells of column {table.name(j)}, such as {shown(table.columns[j][0])}, are not plain ids"
-            raise table.error(0, cause, "Write one edge to a row, with no brackets or colons")
-    if options.source is not None and options.target is not None:
-        return table.find("source", options.source), table.find("target", options.target)
+    names = {"source": options.source, "target": options.target, "weight": options.weight}
+    given = {option: table.find(option, name) for option, name in names.items() if name is not None}
+    if "source" in given and "target" in given:
+        return given["source"], given["target"]
+    _check_is_edge_list(table)
+
+    sources, targets = ([j for j in named if j not in given.values()] for named in named_ends(table.names))
+    sources = [given["source"]] if "source" in given else sources
+    targets = [given["target"]] if "target" in given else targets
+    taken = {*given.values(), *sources, *targets, *table.named("weight", "rating", "time", "type")}
+    free = [j for j in table.used if j not in taken]
+    if len(free) > (not sources) + (not targets):
+        free = [j for j in free if j not in table.named("index")]
+
+    if sources and targets:
+        is_clear = len(sources) == len(targets) == 1 and not _word_misleads(table, sources[0], targets[0], free)
+    elif sources or targets:
+        is_clear = len(sources + targets) == len(free) == 1
+    else:
+        is_clear = 2 <= len(free) <= 4 and _lead(table, *free)
+    if not is_clear:
+        raise table.ask("it is not clear which columns are the ends of an edge", "source", "target")
+    if sources or targets:
+        return (sources or free)[0], (targets or free)[0]
+
+    first, second = free[:2]
+    if not table.has_words and re.search(r"\.cites(\.\w+)?$", table.file.reading.file):
+        table.file.note("a .cites file lists the cited paper first, so edges run from column 2 to column 1")
+        return second, first
+    if table.has_words and table.name(first) != table.name(second):
+        table.file.note(f"edges run from {shown(table.name(first))} to {shown(table.name(second))}, by their order")
+    return first, second
+
+
+def _word_misleads(table: Table, source: int, target: int, others: list[int]) -> bool:
+    """Whether names such as `valid_from` or `goals1` stand over dates, or after two columns that share ids."""
+    if role(table.name(source)) == "source" and role(table.name(target)) == "target":
+        return False
+    earlier = [j for j in others[:FEW] if j < min(source, target)]
+    return _kind(table, source) == "dates" or any(_overlap(table, *pair) > SOME for pair in combinations(earlier, 2))
+
+
+def _lead(table: Table, u: int, v: int, *others: int) -> bool:
+    """Whether columns u and v look like one set of ids, and no other column fits either of them better."""
+    kinds = {_kind(table, u), _kind(table, v)}
+    shared = _overlap(table, u, v)
+    if len(kinds) > 1 and not shared:
+        return not others and not kinds & {"dates", "fractions"}
+    rows = len(table.lines)
+    for other, end in product(others, (u, v)):
+        if _kind(table, other) not in kinds:
+            continue
+        rival = _overlap(table, other, end)
+        if "words" in kinds:
+            fits = rival >= shared / 2
+        elif table.has_words:  # the header has a third name, so nothing says that it is a weight
+            fits = rows < FEW or rival >= shared
+        elif table.counts_rows(u) and rows > 4:
+            fits = end == v and rival > max(shared, SOME)
+        else:  # small weights are ids too, so it takes many of them
+            is_varied = _distinct(table, other) >= max(FEW, _distinct(table, end) / 2)
+            fits = is_varied and rival > max(1.2 * shared, SOME * min(1, SAMPLE / rows))
+        if fits:
+            return False
+    return True
+
+
+def _check_spelling(table: Table, source: int, target: int) -> None:
+    """Refuse ends that would never meet, since one is written as 7 and the other as 7.0 or 7)."""
+    for end, other in [(source, target), (target, source)]:
+        cells = table.sample(end)
+        is_respelt = matches(cells, RESPELT).all() and matches(table.sample(other), r"\d+").all()
+        if is_respelt or matches(cells, HALF_IN_BRACKETS).all():
+            cause = f"{shown(cells[0])} and {shown(table.columns[other][0])} are not ids of one form"
+            raise table.error(0, cause, "Write one edge to a row, with no brackets or colons, and plain whole numbers")
+
+
+def _check_is_edge_list(table: Table) -> None:
+    if any(matches(table.sample(j), HALF_IN_BRACKETS).all() for j in table.used[:2]):
+        _check_spelling(table, *table.used[:2])
     if _is_matrix(table):
         remedy = "Give a row for each edge, or Matrix Market. If it is an edge list, pass --source and --target"
         raise table.error(0, "it looks like an adjacency matrix", remedy)
-
-    if not table.names and options.weight is None and _is_adjacency_list(table):
+    if not table.has_words and table.file.options.weight is None and _is_adjacency_list(table):
         remedy = "If it holds weights, pass --weight 3; if it holds targets, write one edge to a row"
         raise table.error(0, "each source has one row, and column 3 holds ids too", remedy)
-
-    taken = {table.find(name, given) for name in ("source", "target", "weight") if (given := getattr(options, name))}
-    sources, targets = ([j for j in named if j not in taken] for named in named_ends(table.names))
-    unclear = table.ask("it is not clear which columns are the ends of an edge", "source", "target")
-    if (len(sources) > 1 and options.source is None) or (len(targets) > 1 and options.target is None):
-        raise unclear
-    source = table.choose("source", sources)
-    target = table.choose("target", targets)
-    taken |= {*table.named("weight", "rating", "time", "type")}
-    free = [j for j in table.used if j not in taken and j not in (source, target)]
-    needed = (source is None) + (target is None)
-    if len(free) > needed:
-        free = [j for j in free if j not in table.named("index")]
-
-    if source is not None and target is not None:
-        if {role(table.name(source)), role(table.name(target))} != {"source", "target"}:  # a word may mislead
-            earlier = [j for j in free[:FEW] if j < min(source, target)]
-            if _kind(table, source) == "dates" or any(_overlap(table, i, j) > 0.2 for i, j in combinations(earlier, 2)):
-                raise unclear
-        return source, target
-    if len(free) < needed or (needed == 1 and len(free) > 1):
-        raise unclear
-    if needed == 1:
-        return (free[0], target) if target is not None else (source or 0, free[0])
-    if len(free) > 4 or not _lead(table, *free):
-        raise unclear
-    if not table.names and re.search(r"\.cites(\.\w+)?$", table.file.reading.file):
-        table.file.note("a .cites file lists the cited paper first, so edges run from column 2 to column 1")
-        return free[1], free[0]
-    if table.name(free[0]) != table.name(free[1]) and table.names:
-        table.file.note(f"edges run from {shown(table.name(free[0]))} to {shown(table.name(free[1]))}, by their order")
-    return free[0], free[1]
 
 
 def _kind(table: Table, j: int) -> str:
@@ -177,27 +217,6 @@ def _overlap(table: Table, i: int, j: int) -> float:
 
 def _distinct(table: Table, j: int) -> int:
     return len(table.sample(j).unique())
-
-
-def _lead(table: Table, u: int, v: int, *others: int) -> bool:
-    """Whether columns u and v look like one set of ids, and no other column fits either of them better."""
-    kinds = {_kind(table, u), _kind(table, v)}
-    shared = _overlap(table, u, v) if others or len(kinds) > 1 else 1
-    if len(kinds) > 1 and not shared:
-        return not others and not kinds & {"dates", "fractions"}
-    for j in (j for j in others if _kind(table, j) in kinds):
-        rival = max(_overlap(table, j, u), _overlap(table, j, v))
-        if "words" in kinds:
-            if rival >= shared / 2:
-                return False
-        elif table.names and (len(table.lines) < FEW or rival >= shared) and not all(named_ends(table.names[:2])):
-            return False
-        elif len(table.lines) >= FEW:
-            if rival > 1.2 * shared and 2 * _distinct(table, j) >= min(_distinct(table, u), _distinct(table, v)):
-                return False
-        elif len(table.lines) > 4 and table.counts_rows(u) and not table.counts_rows(v):
-            return False
-    return True
 
 
 def _is_matrix(table: Table) -> bool:
@@ -228,7 +247,7 @@ def _weight(table: Table, source: int, target: int, is_konect: bool) -> int | No
     rest = [j for j in table.used if j not in (source, target)]
     if file.options.unweighted:
         return None
-    if table.names or file.options.weight is not None:
+    if table.has_words or file.options.weight is not None:
         named = [j for j in table.named("weight") if j in rest]
         named = [j for j in named if "weight" in table.name(j).casefold()] or named
         signed = [j for j in table.named("rating") if j in rest and matches(table.columns[j], r"[-−][\d.,]+").any()]
@@ -248,7 +267,8 @@ def _weight(table: Table, source: int, target: int, is_konect: bool) -> int | No
     if not numeric:
         return None
     j = numeric[0]
-    if doubt := "another kind of value" if j != rest[0] else _time_like(table.sample(j)):
+    doubt = _time_like(table.sample(j)) if j == rest[0] else "another kind of value"
+    if doubt:
         remedy = f"Pass --weight {j + 1} if they are weights, or else --unweighted"
         raise table.error(0, f"column {j + 1} may hold weights, or {doubt}", remedy)
     return j

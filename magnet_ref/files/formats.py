@@ -1,14 +1,12 @@
 """The formats that name their own parts, each parsed by a library. Whatever a library would lose is refused."""
 
 import io
-import math
 import re
 import tempfile
-import unicodedata
 import warnings
 import zipfile
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module
@@ -20,8 +18,8 @@ import scipy
 import scipy.sparse as sp
 
 from .. import memory
-from ..graphs.index import as_ids, spelling
-from .arrow import Strings, array, pa, parquet, pc, strings
+from ..graphs.index import as_ids
+from .arrow import array, as_text, pa, parquet, pc
 from .graph import Graph, assemble, check_size, counted_ids, number_ids
 from .names import role
 from .options import InputError, InputFile, shown
@@ -114,21 +112,6 @@ def read_parquet(file: InputFile, data: bytes) -> Table:
         flat = [about.schema.column(j).path for j in range(about.num_columns)]
         source = parquet.ParquetFile(pa.BufferReader(data), read_dictionary=flat)
         return from_arrow(file, source.read(use_threads=False))
-
-
-def as_text(values: Iterable[Any]) -> Strings:
-    """Ids or attributes as a table would hold them: 7.0 is 7, a list is 0,1,0, and None or NaN is empty."""
-
-    def text(value: Any) -> str:
-        if type(value) is str and value.isascii():
-            return value.strip()
-        if isinstance(value, list | np.ndarray):
-            return ",".join(map(text, value))
-        if value is None or isinstance(value, dict) or (isinstance(value, float) and math.isnan(value)):
-            return ""
-        return unicodedata.normalize("NFC", spelling(value)).strip()
-
-    return strings([text(value) for value in values])
 
 
 def _npz(file: InputFile, data: bytes) -> Graph:

@@ -9,7 +9,7 @@ from .delimited import Row, parse_table
 from .names import header_score, named_ends, role
 from .numbers import ABSENT, NUMBER
 from .options import BY_ID, DELIMITERS, InputFile, shown
-from .table import Table
+from .table import FEW, Table
 from .write import FORMULA
 
 RARE = 0.1  # of rows or of ids
@@ -25,10 +25,16 @@ def read_table(file: InputFile, text: str, known: Strings) -> Table:
     first = [re.sub(f"^'(?={FORMULA})", "", name) for name in table.row(0)]
     is_usual = header_score(file.kind, first) > 0
     is_header = file.options.header
-    if is_header is None and not is_usual:
-        table.names = _names_in_comment(table)
-        is_header = not table.names and _is_header(table, known)
-    if is_header or (is_header is None and is_usual):
+    if is_header is None:
+        table.names = [] if is_usual else _names_in_comment(table)
+        row = [first[j] for j in table.used]
+        is_header = is_usual or (not table.names and _is_header(table, row, known))
+        if is_header is None:
+            remedy = f"Pass {file.flag('header')} if it is a header, a title or counts, or {file.flag('header', False)}"
+            raise table.error(0, f"{shown(*row)} may be a header or the first row of data", remedy)
+        if is_header and not is_usual:
+            file.note(f"line {table.lines[0]} was taken for a header: {shown(*row)}")
+    if is_header:
         file.reading.header_line = int(table.lines[0])
         table = Table(file, [cells[1:] for cells in table.columns], table.lines[1:], first, table.remarks)
         _check_header(table)
@@ -48,45 +54,34 @@ def _names_in_comment(table: Table) -> list[str]:
     return []
 
 
-def _is_header(table: Table, known: Strings) -> bool:
-    """Whether a first row without the usual names is a header: it is data if it is like the rows below."""
-    file = table.file
-    row = [table.columns[j][0].as_py() for j in table.used]
-    verdict = _verdict(table, row, known)
-    if verdict is None:
-        remedy = f"Pass {file.flag('header')} if it is a header, a title or counts, or {file.flag('header', False)}"
-        raise table.error(0, f"{shown(*row)} may be a header or the first row of data", remedy)
-    if verdict:
-        file.note(f"line {table.lines[0]} was taken for a header: {shown(*row)}")
-    return verdict
-
-
-def _verdict(table: Table, row: list[str], known: Strings) -> bool | None:
-    """True for a header, False for data, and None where it may be either."""
-    kind = table.file.kind
+def _is_header(table: Table, row: list[str], known: Strings) -> bool | None:
+    """Whether a first row without the usual names is a header: it is data if it is like the rest. None if unclear."""
     below = [table.columns[j][1:] for j in table.used]
+    ids = joined(below[:2])
+    is_edge = table.file.kind == "edges"
     is_number = matches(strings(row), NUMBER)
     above_numbers = np.array([len(cells) > 0 and matches(cells[:200], f"|{NUMBER}").all() for cells in below])
+    first_again, second_again = (pc.index(ids, cell).as_py() >= 0 for cell in row[:2])
     counting = [str(j) for j in range(len(row))]  # pandas' names for unnamed columns
-
-    def comes_again(cell: str) -> bool:
-        return any(pc.index(cells, cell).as_py() >= 0 for cells in below[:2])
 
     if row[0] in ("", "Unnamed: 0"):
         return True
-    if not len(below[0]):
-        return False if is_number[0] or row[0] in known.to_pylist() else None
-    if row == counting and not above_numbers[0] and not comes_again("0"):
-        return None if above_numbers[1] else True
-    if row == counting and (len(row) > 3 or (kind == "edges" and not comes_again("0") and _lone_ids(below) < RARE)):
-        return None
-    if is_number[0]:
-        return None if kind == "edges" and above_numbers[0] and _may_be_counts(row, below) else False
-    if among(known, strings(row[:1])).any() or comes_again(row[0]):
+    if row == counting and len(ids) and not first_again:
+        if not above_numbers[:2].any():
+            return True
+        may_be_leaf = len(ids) < 2 * FEW or (second_again and _lone(ids).mean() > RARE)
+        if not above_numbers[0] or len(row) > 3 or (is_edge and not may_be_leaf):
+            return None
+    if is_number[0]:  # data, unless it gives the counts or is the only edge that touches no other
+        if not is_edge or len(ids) < 2 * FEW:
+            return False
+        is_alone = not (first_again or second_again or _lone(ids).all(axis=0).any())
+        return None if is_alone or _gives_counts(row, ids) else False
+    if first_again or among(known, strings(row[:1])).any():
         return False
     if len(known) and row[1:] == counting[:-1]:
         return None
-    if comes_again(row[1]):
+    if second_again:
         return False
     if is_number.any():
         return None if above_numbers[0] else False
@@ -94,51 +89,33 @@ def _verdict(table: Table, row: list[str], known: Strings) -> bool | None:
         return True
     if any(role(cell) in ("weight", "label", "id") and len(cell) > 1 for cell in row):
         return True
-    if kind != "edges":
-        return True if len(known) and row[1] else None
-    shapes = pc.replace_substring_regex(joined(below[:2])[:200], r"\d+", "0").to_pylist()
+    if not is_edge or not len(ids):
+        return True if table.file.kind == "labels" and len(known) and row[1] else None
+
+    shapes = pc.replace_substring_regex(ids[:200], r"\d+", "0").to_pylist()
     if re.search(r"\d", row[0]) and re.sub(r"\d+", "0", row[0]) in shapes:  # n1 above n3
         return False
     if all(named_ends(row)):
         return True
     if all(re.search(r"[\d@]", cell) for cell in row[:2]):  # codes and addresses
         return False if all(re.search(r"[\d@]", shape) for shape in shapes) else None
-    return True if _lone_rows(below) <= RARE else None
+    alone = _lone(ids).all(axis=0)
+    return True if alone.sum() + 1 <= RARE * len(alone) else None
 
 
-def _may_be_counts(row: list[str], below: list[Strings]) -> bool:
-    """Whether a first row of numbers gives the numbers of nodes and edges, or lies outside the ids of the rest."""
-    rows = len(below[0])
-    if rows < 5 or not all(re.fullmatch(r"[0-9]{1,18}", cell) for cell in row):
+def _gives_counts(row: list[str], ids: Strings) -> bool:
+    """Whether a row may hold the numbers of nodes and of edges, which are listed once or both ways."""
+    counts = [int(cell) for cell in row if re.fullmatch(r"[0-9]{1,18}", cell)]
+    rows = len(ids) // 2
+    if len(counts) < len(row) or not {rows, rows / 2} & set(counts[1:]):
         return False
-    counts = [int(cell) for cell in row]
-    if rows in counts or 2 * counts[1] == rows:
-        ids = len(joined(below[:2]).unique())
-        if any(ids <= count <= 2 * ids for count in counts) and counts.count(rows) < len(counts):
-            return True
-    if any(pc.index(cells, cell).as_py() >= 0 for cell in row[:2] for cells in below[:2]):
-        return False
-    numbers = joined(below[:2])
-    numbers = array(numbers.filter(matches(numbers, r"\d{1,18}")).cast("int64"))
-    outside = len(numbers) and all(not numbers.min() < count < numbers.max() for count in counts[:2])
-    return bool(outside and _lone_rows(below) <= RARE)
+    return 1 <= counts[0] / len(ids.unique()) <= 2
 
 
-def _is_lone(below: list[Strings]) -> np.ndarray:
-    """Which ids of the first two columns occur only once, [2, rows]."""
-    ids = joined(below[:2])
-    codes = array(pc.index_in(ids, ids.unique()))
+def _lone(ids: Strings) -> np.ndarray:
+    """Which of the ids in two columns occur only once, [2, rows]."""
+    codes = array(ids.dictionary_encode().combine_chunks().indices)
     return (np.bincount(codes)[codes] == 1).reshape(2, -1)
-
-
-def _lone_ids(below: list[Strings]) -> float:
-    """The share of rows, with the first, that hold an id which no other row does."""
-    return (_is_lone(below).any(axis=0).sum() + 1) / len(below[0])
-
-
-def _lone_rows(below: list[Strings]) -> float:
-    """The share of rows, with the first, that touch no other."""
-    return (_is_lone(below).all(axis=0).sum() + 1) / len(below[0])
 
 
 def _check_header(table: Table) -> None:

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 
 from .. import checks
 from . import formats
-from .arrow import Strings, array, pa, strings
+from .arrow import Strings, array, as_text, pa, strings
 from .edges import Pairs, edge_list, pairs, without_attributes
 from .graph import Graph, assemble, counted_ids, number_ids
 from .header import read_table
@@ -125,7 +125,7 @@ def read_pairs(path: Any, nodes: Ids, **options: Any) -> Pairs:
     [[2, 0]]
     """
     file = _input(path, "pairs", options)
-    known = formats.as_text(nodes)
+    known = as_text(nodes)
     table = _load(file, path, known)
     if not isinstance(table, Table):
         raise file.error(None, f"it is {file.reading.format}", "Give the pairs as a table")
@@ -164,12 +164,12 @@ def _load(file: InputFile, source: Any, known: Strings) -> Table | Graph:
 
 def _node_table(source: Any, kind: str, nodes: Ids, options: dict[str, Any]) -> Table:
     file = _input(source, kind, options)
-    found = source if isinstance(source, Graph) else _load(file, source, formats.as_text(nodes))
+    found = source if isinstance(source, Graph) else _load(file, source, as_text(nodes))
     if isinstance(found, Table):
         return found
     file.reading.format = found.reading.format
     file.options = replace(file.options, id=1, decimal=".")
-    columns = [formats.as_text(values) for values in (found.nodes, *found.attributes.values())]
+    columns = [as_text(values) for values in (found.nodes, *found.attributes.values())]
     table = Table(file, columns, range(1, len(found.nodes) + 1), ["(id)", *found.attributes])
     if len(table.used) < 2:
         raise file.error(None, "its nodes have no attributes", f"Give the {kind} in a table")
@@ -196,7 +196,7 @@ def _rows(file: InputFile, rows: list[Sequence[Any]]) -> Graph:
     widths = set(map(len, rows))
     if widths - {2} and widths - {3}:
         raise file.error(None, "the rows are not all pairs or all triples", "Give (source, target[, weight])")
-    ids, (u, v) = number_ids(*(formats.as_text(row[end] for row in rows) for end in (0, 1)))
+    ids, (u, v) = number_ids(*(as_text(row[end] for row in rows) for end in (0, 1)))
     if "" in ids.to_pylist():
         raise file.error(None, "an end of an edge is empty, None or NaN", "Remove that row")
     weights = [row[2] for row in rows] if widths == {3} else file.options.weight

@@ -12,6 +12,7 @@ from .numbers import parse_numbers
 from .options import InputError, InputFile, listed, shown
 from .write import FORMULA
 
+FEW = 8  # fewer rows or values than this are no evidence
 SAMPLE = 20_000  # rows that show what a column holds
 
 
@@ -29,6 +30,11 @@ class Table:
     def used(self) -> list[int]:
         """The columns that hold anything."""
         return [j for j, cells in enumerate(self.columns) if pc.max(pc.binary_length(cells)).as_py()]
+
+    @property
+    def has_words(self) -> bool:
+        """Whether there is a header that says anything, unlike pandas' 0,1,2."""
+        return not all(name.isdecimal() for name in self.names)
 
     def sample(self, j: int) -> Strings:
         """Cells from all over a column, in their order."""

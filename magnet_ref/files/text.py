@@ -18,6 +18,7 @@ from .options import InputFile
 MAX_BYTES = 2**31  # after unpacking
 MAX_LINE_BYTES = 2**24
 MAX_LINES = 100_000_000
+MAX_COLUMNS = 1_000_000
 MAX_CELLS = 300_000_000
 HELD_BYTES = 2**28  # a longer file is measured before it is held, so that refusing it takes little memory
 COPIES = 4  # of a file, in memory at once while it is read

@@ -22,6 +22,7 @@ def write_table(path: FilePath, header: Sequence[str], columns: Sequence[Collect
     header : list of str
         A name for each column.
     columns : list of collections
+        The cells of each column, from top to bottom.
 
     Examples
     --------

@@ -132,6 +132,13 @@ def test_where_no_flag_gives_the_graph_none_is_advised(read, text, cause):
         assert not any(flag in str(refusal.value) for flag in ("--unweighted", "--source", "--skip"))
 
 
+def test_a_header_of_numbers_leaves_the_weights_as_they_are(read):
+    weighted = read(lines("{u},{v},{w}"))
+    assert set(weighted.values()) == {1, 2, 3, 4, 5}
+    for top in ("0,1,2\n", "130,130,60\n"):
+        assert read(top + lines("{u},{v},{w}"), header=True) == weighted
+
+
 def test_a_cites_file_lists_the_cited_paper_first(read):
     assert read(lines("{v}\t{u}"), "cora.cites") == GRAPH
     assert read(lines("{u}\t{v}"), "cora.cites", source=1, target=2) == GRAPH
