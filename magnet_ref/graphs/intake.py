@@ -52,17 +52,20 @@ def adjacency(A: Any, stay: bool = False) -> sp.csr_array:
     >>> adjacency(GraphWithIds([[0, 2], [0, 0]], ["ann", "bob"])).toarray().tolist()
     [[0.0, 2.0], [0.0, 0.0]]
     """
+    return checks.adjacency(unchecked_matrix(A), stay)
+
+
+def unchecked_matrix(A: Any) -> Any:
+    """`adjacency` before its checks and its copy, for a caller that checks many graphs at once."""
     if isinstance(A, str | os.PathLike):
         raise ValueError(f"A must be a graph, not the name of a file; pass magnet_ref.read_graph({os.fspath(A)!r})")
     if is_labelled_table(A):
-        A = _square_frame(A)
-    elif _is_networkx(A):
-        A = _networkx_matrix(A)
-    elif _is_pyg(A):
-        A = _pyg_matrix(A)
-    elif _has_ids(A):
-        A = A.adjacency
-    return checks.adjacency(A, stay)
+        return _square_frame(A)
+    if _is_networkx(A):
+        return _networkx_matrix(A)
+    if _is_pyg(A):
+        return _pyg_matrix(A)
+    return A.adjacency if _has_ids(A) else A
 
 
 def nodes(A: Any) -> NodeIndex:
