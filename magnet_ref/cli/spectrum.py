@@ -1,16 +1,18 @@
 """`magnet-ref spectrum`."""
 
-from typing import Any
+import numpy as np
 
 from .. import checks, plot
-from ..files import write_table
+from ..files import shown, write_table
+from ..graphs import intake, spectral
 from ..graphs.matrices import FLOWS
-from ..graphs.spectral import spectrum
 from . import common
-from .common import Args, Findings
+from .common import Args, Commands, Findings
 
 EIGENPAIRS = 6
 HELP = """\
+It describes the main (largest weakly connected) component, since tiny ones would take all the lowest eigenvalues.
+
 examples:
   magnet-ref spectrum edges.csv
   magnet-ref spectrum edges.csv --q 0.1 -k 20 --out vectors.csv
@@ -18,7 +20,7 @@ examples:
 """
 
 
-def add_commands(subparsers: Any) -> None:
+def add_commands(subparsers: Commands) -> None:
     summary = "find the lowest eigenpairs of the magnetic Laplacian"
     parser = common.command(subparsers, "spectrum EDGES", run, summary, HELP)
     add = parser.add_argument
@@ -26,24 +28,59 @@ def add_commands(subparsers: Any) -> None:
     add("-k", "--k", type=common.whole(1), help=f"how many eigenpairs (default: {EIGENPAIRS})")
     add("--unnormalized", action="store_true", help="use L_U in place of L_N")
     add("--phase", choices=FLOWS, default="ratio", help="how weights enter it; the paper's is weight (default: ratio)")
+    add("--all-components", action="store_true", help="use the whole graph in place of its main component")
     add("--out", metavar="FILE", help="a CSV of the eigenvectors: node, real_1, imag_1, real_2, ...")
-    common.add_plot(parser, "the nodes by their phase, coloured by any --labels,")
+    common.add_plot(parser, "the main component's nodes by their phase, coloured by any --labels,")
     common.add_inputs(parser, "labels")
 
 
 def run(args: Args, report: Findings) -> None:
     checks.number("--q", args.q)
+    normalized = not args.unnormalized
     data = common.join(report, *common.read(args))
-    A, n, normalized = data.adjacency, len(data.nodes), not args.unnormalized
-    k = checks.integer("-k", args.k or min(EIGENPAIRS, n), 1, n)
-    values, vectors = spectrum(A, args.q, k, normalized, phase=args.phase)
+    n = len(data.nodes)
+    main = spectral.main_component(data.adjacency)
+    rows = np.arange(n) if args.all_components else main
+    A = data.adjacency[rows][:, rows]
+    k = checks.integer("-k", args.k or min(EIGENPAIRS, len(rows)), 1, n)
+    if k > len(rows):
+        raise ValueError(f"the main component has only {len(rows):,} nodes; lower -k, or pass --all-components.")
+    if len(rows) < n:
+        report.add({}, main_component=f"{len(rows):,} nodes; the other {n - len(rows):,} need --all-components")
+
+    values, vectors = spectral.spectrum(A, args.q, k, normalized, phase=args.phase)
+    settings = {"q": args.q, "phase": args.phase, "normalized": normalized}
     report.add(
-        {"q": args.q, "phase": args.phase, "normalized": normalized, "eigenvalues": values.tolist()},
+        settings | {"nodes_described": len(rows), "eigenvalues": values.tolist()},
         matrix=f"{'L_N' if normalized else 'L_U'}, q = {args.q:g}, phase {args.phase}",
         eigenvalues=" ".join(f"{value:.6g}" for value in values),
     )
+    follows_edges = len(rows) == len(main) and spectral.phase_follows_edges(A, args.q, args.phase)
+    report_extremes(report, vectors, data.nodes[rows], follows_edges)
+
     if args.out:
+        everywhere = np.zeros((n, k), complex)  # still eigenvectors, of the whole graph
+        everywhere[rows] = vectors
         names = [f"{part}_{i + 1}" for i in range(k) for part in ("real", "imag")]
-        write_table(args.out, ["node", *names], [data.nodes, *vectors.view(float).T])
+        write_table(args.out, ["node", *names], [data.nodes, *everywhere.view(float).T])
     if args.plot:
-        plot.save(plot.phases(A, data.y, args.q, normalized=normalized, phase=args.phase), args.plot)
+        graph = intake.GraphWithIds(data.adjacency, data.nodes)
+        plot.save(plot.phases(graph, data.y, args.q, normalized=normalized, phase=args.phase), args.plot)
+
+
+def report_extremes(report: Findings, vectors: np.ndarray, nodes: np.ndarray, follows_edges: bool) -> None:
+    """Name the two ends of the lowest vector's phases, if it has ends, and the largest entries of each vector."""
+    lowest = spectral.extremes(vectors[:, 0], follows_edges)
+    for end in ("upstream", "downstream"):
+        if end in lowest:
+            report.add({end: nodes[lowest[end]].tolist()}, **{end: listed(nodes[lowest[end]])})
+    if follows_edges and "upstream" not in lowest and abs(spectral.centred_phases(vectors[:, 0])).max() > 1:
+        report.add({}, upstream="none, as the phases go round the circle; a smaller --q may unroll them")
+
+    largest = [nodes[spectral.extremes(u, follows_edges=False)["largest"]] for u in vectors.T]
+    lines = {f"largest_in_{i}": listed(names) for i, names in enumerate(largest[:EIGENPAIRS], 1)}
+    report.add({"largest": [names.tolist() for names in largest]}, **lines)
+
+
+def listed(names: np.ndarray) -> str:
+    return ", ".join(map(shown, names))
