@@ -20,7 +20,7 @@ from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh, lobpcg, splu
 
 import magnet_ref as mr
 from magnet_ref.graphs import eigensolver
-from magnet_ref.graphs.spectral import main_component
+from magnet_ref.graphs.extremes import main_component
 
 from . import workloads
 
@@ -106,7 +106,9 @@ def checked_shift_invert(L: sp.csr_array) -> Pairs:
 def block_gradients(L: sp.csr_array) -> Pairs:
     start = np.random.default_rng(0).standard_normal((L.shape[0], K + 4)).astype(L.dtype)
     with warnings.catch_warnings(action="ignore"):
-        values, vectors = lobpcg(L, start, M=sp.diags_array(1 / L.diagonal()), tol=TOLERANCE, maxiter=10**6, largest=False)
+        values, vectors = lobpcg(
+            L, start, M=sp.diags_array(1 / L.diagonal()), tol=TOLERANCE, maxiter=10**6, largest=False
+        )
     return values[:K], vectors[:, :K]
 
 

@@ -3,6 +3,8 @@
 from . import crosscheck, datasets, metrics, nn, plot, pygsd
 from .data.splits import split_links
 from .files import read_graph
+from .graphs.clusters import cluster
+from .graphs.encodings import positional_encodings
 from .graphs.generators import dsbm
 from .graphs.matrices import hermitian_adjacency, magnetic_laplacian
 from .graphs.operators import propagation_matrix
@@ -19,6 +21,7 @@ __all__ = [
     "LinkPredictor",
     "NodeClassifier",
     "chebyshev_conv",
+    "cluster",
     "complex_relu",
     "crosscheck",
     "datasets",
@@ -31,6 +34,7 @@ __all__ = [
     "metrics",
     "nn",
     "plot",
+    "positional_encodings",
     "propagation_matrix",
     "pygsd",
     "read_graph",

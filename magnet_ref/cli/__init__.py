@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from .. import __version__
-from . import crosscheck, demo, info, links, nodes, predict, spectrum
+from . import clusters, crosscheck, demo, info, links, nodes, predict, spectrum
 from .common import Formatter
 
 # Exit statuses. `check` has 1 for "differs".
@@ -79,6 +79,6 @@ def parser() -> argparse.ArgumentParser:
     top.add_argument("--version", action="version", version=f"magnet-ref {__version__}")
     top.set_defaults(run=lambda args: top.print_help())
     subparsers = top.add_subparsers(title="commands", metavar="COMMAND")
-    for module in (demo, nodes, links, predict, info, spectrum, crosscheck):
+    for module in (demo, nodes, links, predict, info, clusters, spectrum, crosscheck):
         module.add_commands(subparsers)
     return top

@@ -4,7 +4,7 @@ import numpy as np
 
 from .. import checks, plot
 from ..files import shown, write_table
-from ..graphs import intake, spectral
+from ..graphs import extremes, intake, spectral
 from ..graphs.matrices import FLOWS
 from . import common
 from .common import Args, Commands, Findings
@@ -39,7 +39,7 @@ def run(args: Args, report: Findings) -> None:
     normalized = not args.unnormalized
     data = common.join(report, *common.read(args))
     n = len(data.nodes)
-    main = spectral.main_component(data.adjacency)
+    main = extremes.main_component(data.adjacency)
     rows = np.arange(n) if args.all_components else main
     A = data.adjacency[rows][:, rows]
     k = checks.integer("-k", args.k or min(EIGENPAIRS, len(rows)), 1, n)
@@ -55,8 +55,9 @@ def run(args: Args, report: Findings) -> None:
         matrix=f"{'L_N' if normalized else 'L_U'}, q = {args.q:g}, phase {args.phase}",
         eigenvalues=" ".join(f"{value:.6g}" for value in values),
     )
-    follows_edges = len(rows) == len(main) and spectral.phase_follows_edges(A, args.q, args.phase)
-    report_extremes(report, vectors, data.nodes[rows], follows_edges)
+    if len(rows) == len(main) and extremes.phase_follows_edges(A, args.q, args.phase):
+        report_ends(report, extremes.ends(A, vectors[:, 0]), data.nodes[rows])
+    report_largest(report, vectors, data.nodes[rows])
 
     if args.out:
         everywhere = np.zeros((n, k), complex)  # still eigenvectors, of the whole graph
@@ -68,19 +69,14 @@ def run(args: Args, report: Findings) -> None:
         plot.save(plot.phases(graph, data.y, args.q, normalized=normalized, phase=args.phase), args.plot)
 
 
-def report_extremes(report: Findings, vectors: np.ndarray, nodes: np.ndarray, follows_edges: bool) -> None:
-    """Name the two ends of the lowest vector's phases, if it has ends, and the largest entries of each vector."""
-    lowest = spectral.extremes(vectors[:, 0], follows_edges)
-    for end in ("upstream", "downstream"):
-        if end in lowest:
-            report.add({end: nodes[lowest[end]].tolist()}, **{end: listed(nodes[lowest[end]])})
-    if follows_edges and "upstream" not in lowest and abs(spectral.centred_phases(vectors[:, 0])).max() > 1:
-        report.add({}, upstream="none, as the phases go round the circle; a smaller --q may unroll them")
-
-    largest = [nodes[spectral.extremes(u, follows_edges=False)["largest"]] for u in vectors.T]
-    lines = {f"largest_in_{i}": listed(names) for i, names in enumerate(largest[:EIGENPAIRS], 1)}
-    report.add({"largest": [names.tolist() for names in largest]}, **lines)
+def report_ends(report: Findings, ends: dict[str, np.ndarray], nodes: np.ndarray) -> None:
+    for end, rows in ends.items():
+        report.add({end: nodes[rows].tolist()}, **{end: shown(*nodes[rows])})
+    if not ends:
+        report.add({}, ends="none, as the phases go round the circle; a smaller --q may unroll them")
 
 
-def listed(names: np.ndarray) -> str:
-    return ", ".join(map(shown, names))
+def report_largest(report: Findings, vectors: np.ndarray, nodes: np.ndarray) -> None:
+    names = [nodes[extremes.largest(u)].tolist() for u in vectors.T]
+    lines = {f"vector_{i}": f"largest at {shown(*each)}" for i, each in enumerate(names[:EIGENPAIRS], 1)}
+    report.add({"largest": names}, **lines)

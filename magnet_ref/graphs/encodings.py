@@ -60,7 +60,7 @@ def positional_encodings(
     """
     charges = checked_charges(q)
     k = checks.integer("k", k, 1)
-    if not isinstance(graphs, Iterable):
+    if not isinstance(graphs, Iterable) or sp.issparse(graphs):
         raise ValueError("graphs must be a list of graphs; for a single one, pass [A]")
     edge_lists = [edge_list(A, place) for place, A in enumerate(graphs)]
     sizes = np.array([edges.nodes for edges in edge_lists], np.int64)
@@ -92,7 +92,9 @@ def positional_encodings(
         list(pool.map(solve, spectral.batches_of_one_size(sizes[order], k, BATCH_ENTRIES)))
 
     starts = first_rows[order.argsort()]
-    return [Spectrum(each, vectors[start : start + size]) for each, start, size in zip(values, starts, sizes, strict=True)]
+    return [
+        Spectrum(each, vectors[start : start + size]) for each, start, size in zip(values, starts, sizes, strict=True)
+    ]
 
 
 def checked_charges(q: object) -> list[float]:

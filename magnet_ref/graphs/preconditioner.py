@@ -1,10 +1,10 @@
 """An approximate inverse of L − shift for the eigensolver, which grows stronger and costlier as the iteration drags on.
 
-    "diagonal"   enough for well-connected graphs, and in single precision, since a correction need only be rough
-    "exact"      L itself, factorised once that costs less than the steps so far. Paths, grids and trees have tiny gaps
-                 between eigenvalues but sparse factors. The shift then follows the lowest unconverged eigenvalue
-    "tree"       a heaviest spanning tree of L, where L is too costly to factorise and has eigenvalues near 0, which
-                 come of dangling chains or of very uneven weights
+"diagonal"   enough for well-connected graphs, and in single precision, since a correction need only be rough
+"exact"      L itself, factorised once that costs less than the steps so far. Paths, grids and trees have tiny gaps
+             between eigenvalues but sparse factors. The shift then follows the lowest unconverged eigenvalue
+"tree"       a heaviest spanning tree of L, where L is too costly to factorise and has eigenvalues near 0, which
+             come of dangling chains or of very uneven weights
 """
 
 from collections.abc import Callable
@@ -47,7 +47,8 @@ class Preconditioner:
         elif steps >= STEPS_BEFORE_EXACT and self.factor_cost < 2 * steps * self.step_cost:
             self.adopt("exact", self.L)
         elif self.stage == "diagonal" and steps >= STEPS_BEFORE_TREE:
-            if value < NEAR_ZERO * self.diagonal @ abs(vector) ** 2:
+            local_diagonal = self.diagonal @ abs(vector) ** 2
+            if value < NEAR_ZERO * local_diagonal:
                 tree = sp.csgraph.minimum_spanning_tree(-abs(sp.triu(self.L, 1))).astype(bool)
                 self.adopt("tree", self.L.multiply(tree + tree.T) + sp.diags_array(self.diagonal))
 

@@ -18,7 +18,6 @@ DENSE_COPIES = 5  # LAPACK's peak memory, in matrices
 BATCH_ENTRIES = 2**20  # dense components of one size are solved together, this many entries at a time
 ZERO = 1e-13  # an eigenvalue this small, relative to the largest entry in its component, is a rounded 0
 TIED = 1e-6  # entries whose moduli differ by less than this share are equally large
-OPEN_ARC = 0.95 * np.pi  # phases that stay this near their mean have two ends; others go round the circle
 
 
 class Spectrum(NamedTuple):
@@ -263,51 +262,3 @@ def fix_phases(vectors: np.ndarray, priority: np.ndarray | None = None) -> np.nd
     vectors *= modulus / np.take_along_axis(vectors, pivot, axis=-1)
     np.put_along_axis(vectors, pivot, modulus, axis=-1)  # with no rounding error
     return vectors
-
-
-# Reading an eigenvector
-
-
-def main_component(A: sp.csr_array) -> np.ndarray:
-    """The rows of the largest weakly connected component. Edges that cancel in A + Aᵀ join nothing in L, nor here.
-
-    >>> main_component(sp.csr_array([[0, 0, 0], [0, 0, 1], [0, 0, 0]])).tolist()
-    [1, 2]
-    """
-    _, component = sp.csgraph.connected_components(A + A.T, directed=False)
-    return np.flatnonzero(component == np.bincount(component).argmax())
-
-
-def centred_phases(u: np.ndarray) -> np.ndarray:
-    """Each entry's phase, from −π to π about their mean. A phase common to all of them means nothing."""
-    turns = np.exp(1j * np.angle(u))
-    return np.angle(turns * np.exp(-1j * np.angle(turns.sum())))
-
-
-def extremes(u: np.ndarray, follows_edges: bool, count: int = 3) -> dict[str, np.ndarray]:
-    """The entries of a connected graph's eigenvector that stand out, each kind from the most extreme.
-
-    "largest" is by modulus. Where the phase `follows_edges`, falling along them, and does not go round the circle,
-    there are also "upstream" and "downstream": the two ends of its arc.
-
-    >>> found = extremes(np.array([1j, 2, -1j]), follows_edges=True, count=1)
-    >>> {kind: rows.tolist() for kind, rows in found.items()}
-    {'upstream': [0], 'downstream': [2], 'largest': [1]}
-    """
-    found = {}
-    phases = centred_phases(u)
-    if follows_edges and TIED < abs(phases).max() < OPEN_ARC:
-        for kind, lead in (("upstream", phases), ("downstream", -phases)):
-            first = np.argsort(-lead, kind="stable")[:count]
-            found[kind] = first[lead[first] > TIED]
-    largest = np.argsort(-abs(u), kind="stable")[:count]
-    found["largest"] = largest[abs(u[largest]) > TIED * abs(u).max()]
-    return found
-
-
-def phase_follows_edges(A: sp.csr_array, q: float, phase: str) -> bool:
-    """Whether the lowest eigenvector's phase tends to fall along edges. It does unless a sign or a weight turns it."""
-    if not A.nnz or A.data.min() < 0:
-        return False
-    most_flow = A.data.max() if phase == "weight" else 1
-    return bool(0 < q * most_flow < 0.5)

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from .. import checks
 from ..data import ids
 from ..data.labels import labelled
-from ..graphs import intake, matrices, spectral
+from ..graphs import extremes, intake, matrices, spectral
 from .canvas import BLUE, COLOURS, GREY, PALE, VERBATIM, commonest, panel, shortened
 
 if TYPE_CHECKING:
@@ -66,29 +66,29 @@ def phases(
     whole = intake.adjacency(A)
     nodes = intake.nodes(A)
     labels = None if y is None else ids.labels(y, nodes)
-    rows = spectral.main_component(whole)
+    rows = extremes.main_component(whole)
     main = whole[rows][:, rows]
     vector = checks.integer("vector", vector, 0, min(len(rows) - 1, MAX_VECTOR))
     ax = panel(ax)
 
     u, exact = eigenvector(main, q, vector, normalized, phase)
-    follows_edges = vector == 0 and spectral.phase_follows_edges(main, q, phase)
-    extremes = spectral.extremes(u, follows_edges)
-    angles = spectral.centred_phases(u)
+    follows_edges = vector == 0 and extremes.phase_follows_edges(main, q, phase)
+    ends = extremes.ends(main, u) if follows_edges else {}
+    named = ends or {"largest": extremes.largest(u)}
+    angles = extremes.centred_phases(u)
     rank = (abs(u).argsort(kind="stable").argsort() + 0.5) / len(u)
     radii = np.sqrt(INNER**2 + (1 - INNER**2) * rank)  # evenly over the ring's area
     z = radii * 1j * np.exp(1j * angles)  # with the mean phase at the top
 
-    drawn = sample(len(rows), np.concatenate(list(extremes.values())))
+    drawn = sample(len(rows), np.concatenate(list(named.values())))
     scatter(ax, z[drawn], None if labels is None else labels[rows[drawn]])
     bottom = ring(ax, abs(angles).max())
     if follows_edges:
         arrow = {"arrowstyle": "->", "color": GREY, "connectionstyle": "arc3,rad=-0.35"}
         ax.annotate("", (0.16, 0.16), (-0.16, 0.16), arrowprops=arrow)
         ax.text(0, 0.08, "edges", ha="center", va="center", color=GREY)
-    named = {"upstream": "left", "downstream": "right"} if "upstream" in extremes else {"largest": "left"}
-    for kind, side in named.items():
-        name_points(ax, kind, z[extremes[kind]], nodes.ids_of(rows[extremes[kind]]), side, bottom)
+    for side, (heading, points) in zip(["left", "right"], named.items(), strict=False):
+        name_points(ax, heading, z[points], nodes.ids_of(rows[points]), side, bottom)
 
     caption = f"{'' if exact else 'approximate '}eigenvector {vector + 1}, q = {q:.3g}"
     if len(drawn) < len(rows):
@@ -144,7 +144,7 @@ def legend(ax: "Axes", key: list[tuple[str, str]]) -> None:
 
 
 def ring(ax: "Axes", spread: float) -> float:
-    """The ring's two edges, or only a fan if the angles `spread` less than a quarter turn each way. Returns its foot."""
+    """Draw the ring's edges, or only a fan if the angles `spread` less than a quarter turn. Returns its lowest y."""
     reach = max(spread + 0.08, 0.4)
     arc = 1j * np.exp(1j * (reach if reach < np.pi / 2 else np.pi) * np.linspace(-1, 1, 200))
     rim = 1.05

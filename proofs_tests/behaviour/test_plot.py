@@ -4,12 +4,15 @@ import copy
 import subprocess
 import sys
 
+import networkx as nx
 import numpy as np
 import pytest
 import scipy.sparse as sp
 
 import magnet_ref as mr
 from magnet_ref import plot
+from magnet_ref.plot.canvas import COLOURS
+from magnet_ref.plot.eigenvectors import MAX_POINTS
 
 matplotlib = pytest.importorskip("matplotlib")
 
@@ -22,14 +25,14 @@ def model():
     return mr.NodeClassifier("magnet", q="auto", hidden=4, epochs=10, backend="numpy").fit(A, None, AWKWARD[Y])
 
 
-def angles(figure):
+def angles(figure, classes=3):
     """The mean direction of each colour's points, in the order of the classes."""
     points = figure.axes[0].collections[0]
     z, colours = (
         np.asarray(points.get_offsets()) @ [1, 1j],
         np.array(list(map(matplotlib.colors.to_hex, points.get_fc()))),
     )
-    return np.array([(z / abs(z))[colours == colour].mean() for colour in plot.COLOURS[:3]])
+    return np.array([(z / abs(z))[colours == colour].mean() for colour in COLOURS[:classes]])
 
 
 def test_training_shows_the_history(model):
@@ -63,7 +66,7 @@ def test_edges_run_clockwise(n):
     means = angles(figure)
     assert abs(means).min() > 0.9
     np.testing.assert_allclose(np.angle(np.roll(means, -1) / means), -2 * np.pi / 3, atol=0.2)
-    assert len(figure.axes[0].collections[0].get_offsets()) == min(n, plot.MAX_POINTS)
+    assert len(figure.axes[0].collections[0].get_offsets()) == min(n, MAX_POINTS)
 
 
 def test_a_slow_eigenvector_is_cut_short_and_says_so():
@@ -83,6 +86,51 @@ def test_labels_stay_text(model, tmp_path):
         plot.save(plot.summary(model, A, y, (AWKWARD[Y], model.predict(A))), tmp_path / "a.svg")
     svg = (tmp_path / "a.svg").read_text()
     assert [svg.count(f">{label}<") for label in [*AWKWARD, "unlabelled"]] == [3, 3, 3, 1]  # a legend and two axes
+
+
+def test_the_main_components_ends_are_named_by_id_as_text(tmp_path):
+    first, middle, last = AWKWARD
+    G = nx.DiGraph([("u", "v"), (middle, last), (first, middle)])
+    figure = plot.phases(G, {last: "sink", "u": "elsewhere"}, q=0.1)
+    (ax,) = figure.axes
+    assert [text.get_text() for text in ax.texts][-4:] == ["upstream", first, "downstream", last]
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["sink", "unlabelled"]
+    assert ax.get_xlabel().endswith("main component: 3 of 5 nodes")
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
+        plot.save(figure, tmp_path / "a.svg")
+    assert f">{last}<" in (tmp_path / "a.svg").read_text()
+
+
+def test_phases_that_go_round_the_circle_have_no_ends():
+    texts = {text.get_text() for text in plot.phases(*mr.dsbm(200, 4, "cyclic", 0.2)).axes[0].texts}
+    assert {"largest", "upstream"} & texts == {"largest"}
+
+
+def test_hostile_camps_lie_opposite():
+    y = np.arange(120) % 2
+    figure = plot.phases((A + A.T).toarray() * np.where(y[:, None] == y, 1, -1), y)
+    first, second = angles(figure, 2)
+    assert first == pytest.approx(-second)
+    assert "edges" not in {text.get_text() for text in figure.axes[0].texts}
+
+
+def test_clusters_shows_who_sends_to_whom(tmp_path):
+    G = nx.DiGraph()
+    G.add_weighted_edges_from([("a", "b", 3), ("a", "c", -1), ("c", "b", 5), ("b", "d", 9)])
+    figure = plot.clusters(G, {"c": AWKWARD[0], "b": AWKWARD[2], "a": AWKWARD[0]})
+    flow, sends, negative = figure.axes
+    assert [(arrow.xyann, arrow.xy) for arrow in flow.texts] == [((0, 0), (0, 1))]
+    assert {text.get_position(): text.get_text() for text in sends.texts} == {(0, 0): "11", (1, 0): "89"}
+    assert {text.get_position(): text.get_text() for text in negative.texts} == {(0, 0): "100"}
+    plot.save(figure, tmp_path / "a.png")  # which would fail on the first label, read as mathematics
+    with pytest.raises(ValueError, match="no node in a cluster"):
+        plot.clusters(A, np.full(120, -1))
+
+
+def test_confusion_joins_by_id():
+    assert plot.confusion({"u": 0, "v": 1}, {"w": 0, "v": 1, "u": 0}).axes[0].get_title().startswith("2 of 2")
+    with pytest.raises(ValueError, match="no class for 'v'"):
+        plot.confusion({"u": 0, "v": 1}, {"u": 0})
 
 
 @pytest.mark.parametrize("draw", [plot.training, plot.charge])

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 import magnet_ref as mr
 from magnet_ref import specification
 from magnet_ref.crosscheck.strategies import charges, graphs
-from magnet_ref.graphs import eigensolver, spectral
+from magnet_ref.graphs import eigensolver, preconditioner, spectral
 from magnet_ref.graphs.spectral import fourier_transform, inverse_fourier_transform, spectral_filter, spectrum
 
 
@@ -58,6 +58,7 @@ FAMILIES = {
     "hubs": random_graph(330, tail=4),
     "uneven weights": random_graph(330, spread=4),
     "self-loops": random_graph(330) + sp.diags_array(np.arange(330.0)),
+    "signed": random_graph(330) - random_graph(330, tail=2),
     "path": tree(330, 1),
     "binary tree": tree(1000, 2),
     "star": tree(330, 330),
@@ -77,7 +78,7 @@ def check(A, q, k, normalized=True, expected=None, **options):
     L = mr.magnetic_laplacian(A, q, normalized, **options)
     values, U = spectrum(A, q, k, normalized, **options)
     expected = np.linalg.eigvalsh(L.toarray()) if expected is None else np.sort(expected)
-    tolerance = 2e-12 * abs(L).max() + 1e-14 * (1 if normalized else A.max())  # self-loops cancel in L, roughly
+    tolerance = 2e-12 * abs(L).max() + 1e-14 * (1 if normalized else abs(A).max())  # self-loops cancel in L, roughly
     assert_allclose(values, expected[:k], rtol=0, atol=tolerance)
     assert (np.diff(values, prepend=0) >= 0).all()
     assert abs(L @ U - U * values).max() <= tolerance
@@ -89,7 +90,7 @@ def check(A, q, k, normalized=True, expected=None, **options):
     return values, U
 
 
-@given(graphs(), charges(), st.booleans(), st.sampled_from(["weight", "ratio", "presence"]), st.data())
+@given(graphs(signed=True), charges(), st.booleans(), st.sampled_from(["weight", "ratio", "presence"]), st.data())
 def test_small_graphs_agree_with_the_specification(A, q, normalized, phase, data):
     options = {"phase": phase, "self_loops": data.draw(st.sampled_from(["keep", "drop"]))}
     expected = np.linalg.eigvalsh(specification.magnetic_laplacian(A, q, normalized, **options))
@@ -100,10 +101,19 @@ def test_small_graphs_agree_with_the_specification(A, q, normalized, phase, data
 
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize(("q", "k", "normalized"), [(0, 12, True), (0.25, 10, True), (0.1, 2, False)])
-@pytest.mark.parametrize("max_fill", [eigensolver.MAX_FILL, -1], ids=["factorising", "not factorising"])
+@pytest.mark.parametrize("max_fill", [preconditioner.MAX_FILL, -1], ids=["factorising", "not factorising"])
 def test_the_lowest_pairs_agree_with_lapack(family, q, k, normalized, max_fill, monkeypatch):
-    monkeypatch.setattr(eigensolver, "MAX_FILL", max_fill)
+    monkeypatch.setattr(preconditioner, "MAX_FILL", max_fill)
+    if max_fill < 0:
+        monkeypatch.setattr(eigensolver, "lanczos", lambda L, k: None)  # so that the block method meets every family
     check(FAMILIES[family], q, k, normalized)
+
+
+def test_lanczos_answers_only_if_it_missed_nothing():
+    L = mr.magnetic_laplacian(FAMILIES["random"], 0.25)
+    assert_allclose(eigensolver.lanczos(L, 5)[0], np.linalg.eigvalsh(L.toarray())[:5], atol=1e-12)
+    twice = sp.block_diag([L, L], format="csr")  # every eigenvalue repeats
+    assert [eigensolver.lanczos(twice, k) for k in (1, 2, 3)] == [None] * 3
 
 
 @pytest.mark.parametrize("scale", [1e-280, 1e280])
@@ -114,7 +124,7 @@ def test_extreme_weights(scale):
 def test_the_compiled_product_of_large_graphs_gives_the_same_pairs(monkeypatch):
     A = mr.dsbm(600, density=0.02)[0]
     expected = spectrum(A, 0.2, 6)
-    monkeypatch.setattr(eigensolver, "COMPILED", 0)
+    monkeypatch.setattr(eigensolver, "LARGE", 0)
     for actual, wanted in zip(spectrum(A, 0.2, 6), expected, strict=True):
         assert_allclose(actual, wanted, atol=1e-8)
 
@@ -158,6 +168,7 @@ def test_vectors_are_repeatable_and_follow_the_nodes():
 @pytest.mark.parametrize("limit", ["MAX_ROUNDS", "MAX_STEPS"])
 def test_unconverged_pairs_are_never_returned(limit, monkeypatch):
     monkeypatch.setattr(eigensolver, limit, 3)
+    monkeypatch.setattr(eigensolver, "LANCZOS_RESTARTS", 1)
     with pytest.raises(RuntimeError, match="did not converge"):
         spectrum(FAMILIES["random"], 0.25, 5)
 
@@ -187,7 +198,7 @@ def test_a_chebyshev_layer_is_the_exact_filter_of_its_polynomial(A, q, order):
         for out in range(3)
     ]
     M = mr.propagation_matrix(A, "magnet", q)
-    assert_allclose(specification.chebyshev_conv(M.toarray(), X, weights).T, exact, atol=1e-10)
+    assert_allclose(specification.convolution(specification.chebyshev(M.toarray(), order), X, weights)[0].T, exact, atol=1e-10)
     assert_allclose(mr.chebyshev_conv(M, X, weights, backend="numpy")[0].T, exact, atol=1e-10)
 
 
