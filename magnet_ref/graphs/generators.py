@@ -21,16 +21,33 @@ def dsbm(
 ) -> tuple[sp.csr_array, np.ndarray]:
     """A directed stochastic block model, as in the MagNet paper: a 0/1 adjacency and each node's cluster.
 
-    Node u is in cluster ⌊u · clusters / n⌋. Two nodes are linked with probability `density` within a cluster and
-    `between` across clusters (by default `density` too). Each link then gets one direction, so there are no two-way
-    edges and no self-loops. Within a cluster the direction is a coin toss. From cluster i to cluster j:
+    Node u is in cluster ⌊u · clusters / n⌋. Pairs of nodes are linked at random, and each link then gets one direction,
+    so there are no two-way edges and no self-loops. Within a cluster the direction is a coin toss. Time and memory are
+    linear in the nodes plus the edges.
 
-        "ordered"        i → j with probability `forward` wherever i < j
-        "cyclic"         i → j with probability `forward` where j = i + 1 mod `clusters`; other clusters are not linked
-        "noisy-cyclic"   as "cyclic", but the other clusters are linked too, in a direction that is a coin toss
+    Parameters
+    ----------
+    n, clusters : int
+        How many nodes and clusters.
+    kind : {"ordered", "cyclic", "noisy-cyclic"}
+        Which way is forward from cluster i to cluster j. "ordered": wherever i < j. "cyclic": where j = i + 1 mod
+        `clusters`, and other clusters are not linked. "noisy-cyclic": they are, in a direction that is a coin toss.
+    density : float
+        The chance that two nodes of one cluster are linked.
+    forward : float
+        The chance that a link between clusters points forward.
+    rng : int or Generator
+        The seed.
+    between : float, optional
+        The chance that two nodes of different clusters are linked. By default, `density`.
 
-    Time and memory are linear in the nodes plus the edges.
+    Returns
+    -------
+    A : csr_array [n, n]
+    labels : ndarray [n] of int
 
+    Examples
+    --------
     >>> A, labels = dsbm(3, clusters=3, kind="cyclic", density=1, forward=1)
     >>> A.toarray().astype(int).tolist(), labels.tolist()
     ([[0, 1, 0], [0, 0, 1], [1, 0, 0]], [0, 1, 2])
@@ -39,10 +56,12 @@ def dsbm(
     clusters = checks.integer("clusters", clusters, 1, n)
     if checks.choice("kind", kind, KINDS) != "ordered" and clusters < 3:
         raise ValueError(f"clusters must be at least 3 to form a cycle, not {clusters}; or use kind='ordered'")
-    density, forward = probability("density", density), probability("forward", forward)
+    density = probability("density", density)
+    forward = probability("forward", forward)
     between = density if between is None else probability("between", between)
     size = n / clusters
-    edges = n * (density * (size - 1) + between * (2 * size if kind == "cyclic" else n - size)) / 2
+    partners_outside = 2 * size if kind == "cyclic" else n - size
+    edges = n * (density * (size - 1) + between * partners_outside) / 2
     memory.require(
         BYTES_PER_ITEM * (n + edges),
         f"a graph of {n:,} nodes and {edges:,.0f} edges",
@@ -50,20 +69,28 @@ def dsbm(
     )
     rng = np.random.default_rng(rng)
 
+    # Each node draws its links to the later nodes of its own cluster, and to the next cluster or all later ones.
     nodes = np.arange(n)
     labels = nodes * clusters // n
     bounds = np.searchsorted(labels, np.arange(clusters + 1))  # cluster c is bounds[c]:bounds[c + 1]
-    following, end = (labels + 1) % clusters, bounds[labels + 1]
-    start, stop = (bounds[following], bounds[following + 1]) if kind == "cyclic" else (end, n)
-    u, v = np.hstack([random_pairs(nodes + 1, end, density, rng), random_pairs(start, stop, between, rng)])
+    end_of_own = bounds[labels + 1]
+    inside = random_pairs(nodes + 1, end_of_own, density, rng)
+    if kind == "cyclic":
+        following = (labels + 1) % clusters
+        across = random_pairs(bounds[following], bounds[following + 1], between, rng)
+    else:
+        across = random_pairs(end_of_own, n, between, rng)
+    u, v = np.hstack([inside, across])
 
     step = (labels[v] - labels[u]) % clusters
     if kind == "ordered":
         chance = np.where(step == 0, 0.5, forward)
     else:
         chance = np.select([step == 1, step == clusters - 1], [forward, 1 - forward], 0.5)
-    keep = rng.random(len(u)) < chance
-    return sp.csr_array((np.ones(len(u)), (np.where(keep, u, v), np.where(keep, v, u))), shape=(n, n)), labels
+    from_u = rng.random(len(u)) < chance
+    sources = np.where(from_u, u, v)
+    targets = np.where(from_u, v, u)
+    return sp.csr_array((np.ones(len(u)), (sources, targets)), shape=(n, n)), labels
 
 
 def random_pairs(start: np.ndarray, stop: np.ndarray | int, chance: float, rng: np.random.Generator) -> np.ndarray:
