@@ -11,7 +11,7 @@ from .common import Args, Commands, Findings
 
 MAX_LINES = 64
 MOST_TARGETS = 3
-LEAST_SHARE = 0.005  # of a cluster's outgoing weight; less would print as 0%
+LEAST_SHARE = 0.005  # less would print as 0%
 HELP = """\
 A cluster may be a community or a stage of a flow. They are numbered from upstream to downstream.
 
@@ -90,6 +90,7 @@ def destinations(source: int, weights: np.ndarray, negative: np.ndarray) -> str:
     for target in np.argsort(-weights, kind="stable")[:MOST_TARGETS]:
         share = weights[target] / weights.sum()
         if share > LEAST_SHARE or not parts:
-            sign = f" ({negative[target] / weights[target]:.0%} negative)" if negative[target] else ""
+            hostile = negative[target] / weights[target]
+            sign = f" ({hostile:.0%} negative)" if hostile > LEAST_SHARE else ""
             parts.append(f"{share:.0%} to {'itself' if target == source else target}{sign}")
     return f"sends {', '.join(parts)}"

@@ -6,7 +6,8 @@ rates ω are 1 in a graph with no structure, and have a gamma prior with that me
 positive and the negative edges are two layers, each with its own rates.
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import scipy  # its subpackages load when first used, which keeps `import magnet_ref` quick
@@ -22,11 +23,11 @@ TINY = np.finfo(np.float32).tiny
 LEAST_DISPERSION = 0.01  # times the mean weight; a complete graph with equal weights has none at all
 
 
-class Blocks(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Blocks:
     """Soft clusters, and all that the model needs to know of them."""
 
     membership: np.ndarray  # [nodes, k]: the chance that each node is in each cluster
-    sent: list[np.ndarray]  # for each layer, [nodes, k]: the weight that each node sends to each cluster
     sizes: np.ndarray  # [k]: the nodes in each cluster
     mass: np.ndarray  # [k]: the sum of their θ
     observed: np.ndarray  # [layers, k, k]: the weight from each cluster to each
@@ -41,6 +42,7 @@ class Blocks(NamedTuple):
         """The posterior mean of ω."""
         return (self.observed + PRIOR) / (self.expected + PRIOR)
 
+    @cached_property
     def evidence(self) -> float:
         """A lower bound on log P(graph | k), up to a constant.
 
@@ -52,6 +54,28 @@ class Blocks(NamedTuple):
         partition = log_gamma(self.k) + log_gamma(self.sizes + 1).sum() - log_gamma(len(R) + self.k)
         entropy = -np.einsum("ur,ur->u", R, np.log(R + TINY)).sum(dtype=np.float64)
         return float(edges.sum() + partition + entropy)
+
+    def merged(self) -> "Blocks":
+        """The same, with the two clusters joined that send and receive most alike.
+
+        That is Ward's rule on √ω, on which scale Poisson noise is the same at every rate.
+        """
+        mass = self.mass + TINY
+        roots = np.sqrt(self.rates * self.observed.sum(axis=(1, 2), keepdims=True))
+        profiles = np.hstack([way * np.sqrt(mass) for layer in roots for way in (layer, layer.T)])
+        first, second = np.triu_indices(self.k, 1)
+        losses = scipy.spatial.distance.pdist(profiles, "sqeuclidean") / (1 / mass[first] + 1 / mass[second])
+        kept = first[losses.argmin()]
+        dropped = second[losses.argmin()]
+
+        def joined(sums: np.ndarray) -> np.ndarray:
+            """Along the last axis."""
+            rest = np.delete(sums, dropped, axis=-1)
+            rest[..., kept] += sums[..., dropped]
+            return rest
+
+        observed, expected = (joined(joined(table).mT).mT for table in (self.observed, self.expected))
+        return Blocks(joined(self.membership), joined(self.sizes), joined(self.mass), observed, expected)
 
 
 class BlockModel:
@@ -66,20 +90,23 @@ class BlockModel:
 
     def fit(self, membership: np.ndarray, steps: int) -> Blocks:
         """Improve `membership` by at most this many steps of EM."""
-        blocks = self.measure(membership)
+        blocks, sent = self.measure(membership)
         for _ in range(steps):
-            R = self.posterior(blocks)
+            R = self.posterior(blocks, sent)
             R -= blocks.membership
             moved = abs(R).sum() / 2
             R *= DAMPING
             R += blocks.membership
-            blocks = self.measure(R)
+            blocks, sent = self.measure(R)
             if moved < SETTLED * len(R):
                 break
         return blocks
 
-    def measure(self, R: np.ndarray) -> Blocks:
-        """The M step: sum the weights between the clusters R. Each sum is then rescaled to undo float32's drift."""
+    def measure(self, R: np.ndarray) -> tuple[Blocks, list[np.ndarray]]:
+        """The M step: the sums over the clusters R, and in each layer, the weight that each node sends to each.
+
+        The sums are rescaled to their known totals, which undoes float32's drift.
+        """
         sent = [layer @ R for layer in self.layers]
         observed = np.array([R.T @ block for block in sent], np.float64)
         observed *= self.totals / observed.sum(axis=(1, 2), keepdims=True)
@@ -90,9 +117,9 @@ class BlockModel:
         mass = (self.theta @ R).astype(np.float64)
         active = self.theta[:, None] * R
         pairs = np.maximum(np.outer(mass, mass) - active.T @ active, 0)  # no node is paired with itself
-        return Blocks(R, sent, sizes, mass, observed, self.totals * pairs / pairs.sum())
+        return Blocks(R, sizes, mass, observed, self.totals * pairs / pairs.sum()), sent
 
-    def posterior(self, blocks: Blocks) -> np.ndarray:
+    def posterior(self, blocks: Blocks, sent: list[np.ndarray]) -> np.ndarray:
         """The E step: each node's chances, given those of all the others."""
         R = blocks.membership
         theta = self.theta[:, None]
@@ -100,33 +127,19 @@ class BlockModel:
 
         # A cluster costs a node the weight that it would expect there, to and from all other nodes …
         one_way = (self.totals * blocks.rates).sum(axis=0)
-        others = blocks.mass.astype(np.float32) - theta * R
+        others = theta * R
+        np.subtract(blocks.mass.astype(np.float32), others, out=others)
         log_odds = others @ (one_way + one_way.T).astype(np.float32)
         log_odds *= -theta
         log_odds += digamma(blocks.sizes + 1).astype(np.float32)
 
         # … and earns it log ω for each unit of weight that it has.
         log_rates = (digamma(blocks.observed + PRIOR) - np.log(blocks.expected + PRIOR)).astype(np.float32)
-        for sent, transpose, log_rate in zip(blocks.sent, self.transposes, log_rates, strict=True):
-            log_odds += sent @ log_rate.T
-            log_odds += (transpose @ R) @ log_rate
+        scratch = others
+        for outward, transpose, log_rate in zip(sent, self.transposes, log_rates, strict=True):
+            log_odds += np.matmul(outward, log_rate.T, out=scratch)
+            log_odds += np.matmul(transpose @ R, log_rate, out=scratch)
         return softmax(log_odds)
-
-    def merged(self, blocks: Blocks) -> np.ndarray:
-        """The membership after joining the two clusters that send and receive most alike.
-
-        That is Ward's rule on √ω, on which scale Poisson noise is the same at every rate.
-        """
-        mass = blocks.mass + TINY
-        roots = np.sqrt(self.totals * blocks.rates)
-        profiles = np.hstack([way * np.sqrt(mass) for layer in roots for way in (layer, layer.T)])
-        first, second = np.triu_indices(blocks.k, 1)
-        losses = scipy.spatial.distance.pdist(profiles, "sqeuclidean") / (1 / mass[first] + 1 / mass[second])
-        kept = first[losses.argmin()]
-        dropped = second[losses.argmin()]
-        R = np.delete(blocks.membership, dropped, axis=1)
-        R[:, kept] += blocks.membership[:, dropped]
-        return R
 
 
 def softmax(log_odds: np.ndarray) -> np.ndarray:

@@ -19,7 +19,7 @@ NEARLY_ALL = 0.75  # if this share of a guess's clusters are kept, the next gues
 PATIENCE = 3  # merges in a row that may lower the evidence before the search moves on
 MOST_SPARE = 16  # clusters beyond a given k in the first guess
 FIRST_STEPS = 20  # of EM, on a guess
-MERGE_STEPS = 2  # after each merge
+MERGE_STEPS = 2  # after a merge that lowered the evidence
 LAST_STEPS = 30
 WIDTH = 32  # leading vectors of each matrix
 ROUNDS = 8  # of subspace iteration, each of four products
@@ -130,25 +130,29 @@ def merged_down(model: BlockModel, embedding: "Embedding", k: int) -> Blocks:
     spare = min(k // 2 + 1, MOST_SPARE)
     blocks = model.fit(embedding.guess(k + spare), FIRST_STEPS)
     while blocks.k > k:
-        blocks = model.fit(model.merged(blocks), MERGE_STEPS)
+        blocks = one_fewer(model, blocks)
     return blocks
+
+
+def one_fewer(model: BlockModel, blocks: Blocks) -> Blocks:
+    """Merge two clusters. If that cost evidence, their nodes may belong elsewhere, so let them move."""
+    merged = blocks.merged()
+    return merged if merged.evidence > blocks.evidence else model.fit(merged.membership, MERGE_STEPS)
 
 
 def likeliest(model: BlockModel, embedding: "Embedding") -> Blocks:
     """The clusters with the most evidence, among a single one and those met in merging down from each guess."""
-    best = model.measure(np.ones((len(model.theta), 1), np.float32))
-    most = best.evidence()
+    best = model.fit(np.ones((len(model.theta), 1), np.float32), steps=0)
     for count in GUESSES:
         blocks = model.fit(embedding.guess(count), FIRST_STEPS)
         met: list[float] = []
         while blocks.k > 1:
-            met.append(blocks.evidence())
-            if met[-1] > most:
+            if blocks.evidence > best.evidence:
                 best = blocks
-                most = met[-1]
+            met.append(blocks.evidence)
             if max(met[-PATIENCE:]) < max(met):
                 break
-            blocks = model.fit(model.merged(blocks), MERGE_STEPS)
+            blocks = one_fewer(model, blocks)
         if best.k < NEARLY_ALL * count:
             break
     return best

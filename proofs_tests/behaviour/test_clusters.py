@@ -120,7 +120,15 @@ def test_the_seed_fixes_the_result():
 def test_em_raises_the_evidence():
     model = blockmodel.BlockModel(mr.dsbm(240, 3, "noisy-cyclic", 0.1)[0])
     start = np.eye(3, dtype=np.float32)[np.where(uniform(0)[0] < 0.5, Y, np.arange(240) % 3)]
-    assert (np.diff([model.fit(start, steps).evidence() for steps in range(5)]) > 0).all()
+    assert (np.diff([model.fit(start, steps).evidence for steps in range(5)]) > 0).all()
+
+
+def test_a_merge_keeps_the_sums_true():
+    model = blockmodel.BlockModel(sp.csr_array(PLANTED["signs alone"] * (1 - np.eye(240))))
+    merged = model.fit(np.eye(4, dtype=np.float32)[np.where(np.arange(240) < 40, 3, Y)], 0).merged()
+    whole = model.fit(np.eye(3, dtype=np.float32)[Y], 0)
+    for name in ("membership", "sizes", "mass", "observed", "expected"):
+        np.testing.assert_allclose(getattr(merged, name), getattr(whole, name), rtol=1e-4)
 
 
 def test_the_dispersion_is_the_variance_over_the_mean():
