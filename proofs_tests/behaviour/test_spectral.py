@@ -198,7 +198,9 @@ def test_a_chebyshev_layer_is_the_exact_filter_of_its_polynomial(A, q, order):
         for out in range(3)
     ]
     M = mr.propagation_matrix(A, "magnet", q)
-    assert_allclose(specification.convolution(specification.chebyshev(M.toarray(), order), X, weights)[0].T, exact, atol=1e-10)
+    assert_allclose(
+        specification.convolution(specification.chebyshev(M.toarray(), order), X, weights)[0].T, exact, atol=1e-10
+    )
     assert_allclose(mr.chebyshev_conv(M, X, weights, backend="numpy")[0].T, exact, atol=1e-10)
 
 
