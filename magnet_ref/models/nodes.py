@@ -1,38 +1,62 @@
 """Node classification."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+import warnings
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
-import scipy.sparse as sp
 
-from .. import checks, metrics
-from ..backends import Backend, get_backend
+from .. import checks, memory, metrics
+from ..backends import get_backend, gpu_memory
 from ..data import ids, labels
 from ..graphs import intake
-from ..graphs.matrices import Polar
 from ..graphs.operators import Operator
-from ..nn.blocks import by_reach
-from ..nn.inputs import Input
 from ..nn.layers import Layer
-from ..nn.losses import CrossEntropy, Examples
-from ..nn.network import Network
-from ..nn.objectives import Objective, Supervised
-from . import given
-from .architecture import Architecture
-from .estimator import Estimator, given_architecture, softmax
-from .features import Encoder
-
-PRIOR, MOST_DECAY = 0.25, 3e-3  # weight_decay="auto" is PRIOR / training nodes, as a fixed prior on the weights gives
+from . import blend, candidates, given
+from .blend import Blend, Trained
+from .candidates import Candidate, Settings
+from .estimator import Estimator, fitted_architecture, given_architecture, plain
+from .folds import Folds
+from .given import ForFit, ForModel
+from .node_fitting import NodeFitter, Order, Outcome
+from .node_search import Found, NodeSearch
+from .saving import State
+from .selection import Run
+from .work import Progress
 
 
 @dataclass(eq=False, repr=False)
 class NodeClassifier(Estimator):
-    """MagNet, or one of the models it generalises, trained to label the nodes of a directed graph.
+    """Labels the nodes of a directed graph, from the labels of some.
 
-    `docs/nodes.md` describes every setting.
+    Given `conv` and `q`, it is one fit of the paper's MagNet, or of a model that MagNet generalises. Otherwise held-out
+    labels choose among networks, and blend the best with label propagation: see `docs/nodes.md`.
 
+    Parameters
+    ----------
+    {settings}
+    inputs : "features", "degrees", "both" or "auto"
+        What the network reads: X, each node's degrees, or both. Without X it is always the degrees.
+    monitor : "loss", "accuracy" or "auto"
+        What picks the best epoch. "auto" is the loss, but in a search the accuracy for networks with node vectors.
+    class_weight : "balanced", dict or None
+        How much each class counts.
+    search : bool or "auto"
+        Whether held-out labels decide the "auto" settings and calibrate the probabilities. "auto" means unless `conv`
+        and `q` are given. `layers`, `hidden`, `normalize` and `dropout` may be "auto" too, and then go by `conv`.
+    blend : bool
+        Whether a search may add label propagation, a second network and a linear model of X to its best network.
+
+    Attributes
+    ----------
+    {attributes}
+    blend_ : Blend
+        The experts whose logits add up to the answer, and their weights. Printing it shows them.
+
+    Examples
+    --------
     >>> from magnet_ref import dsbm
     >>> A, y = dsbm(300, clusters=3, density=0.3)  # only the edges' directions reveal the clusters
     >>> model = NodeClassifier("magnet", q=0.25, backend="numpy").fit(A, None, y, train=range(0, 300, 5))
@@ -41,102 +65,212 @@ class NodeClassifier(Estimator):
     """
 
     SCORES = ("accuracy", "balanced_accuracy")
+    blend_ = Blend.alone()
 
     conv: str | Operator | Layer = "auto"
-    monitor: str = field(default="loss", kw_only=True)
+    layers: int | str = field(default="auto", kw_only=True)  # type: ignore[assignment]
+    hidden: int | str = field(default="auto", kw_only=True)  # type: ignore[assignment]
+    normalize: bool | str = field(default="auto", kw_only=True)  # type: ignore[assignment]
+    dropout: float | str = field(default="auto", kw_only=True)  # type: ignore[assignment]
+    inputs: str = field(default="auto", kw_only=True)
+    monitor: str = field(default="auto", kw_only=True)
     class_weight: str | Mapping[Any, float] | None = field(default=None, kw_only=True)
+    search: bool | str = field(default="auto", kw_only=True)
+    blend: bool = field(default=True, kw_only=True)
 
+    @gpu_memory()
     def fit(self, A: Any, X: Any = None, y: Any = None, train: Any = None, val: Any = None) -> Self:
-        """Train on the nodes `train`, keeping the weights and the "auto" settings that do best on `val`.
+        """Learn from the labels of the nodes `train`.
 
-        Both are indices or masks. `train` defaults to every labelled node outside `val`, and `val` to a fifth of
-        each class of `train`. If that leaves nothing to validate on, the training nodes serve.
+        Parameters
+        ----------
+        A : graph
+            `A[u, v]` is the weight of the edge u → v.
+        X : array [nodes, features], table or None
+        y : array [nodes], or dict or Series by id
+            Labels of any hashable type. −1, None and NaN mean unlabelled.
+        train : indices, ids or mask, optional
+            By default, every labelled node outside `val`.
+        val : indices, ids or mask, optional
+            Nodes whose labels make every choice, and are never trained on. Without them a search holds out folds of
+            `train` and then learns from it all, and a single fit holds out a fifth of each class.
+
+        Returns
+        -------
+        self
         """
         seed = self._check()
         data = given.for_fit(A, X, self.self_loops, stay=True, y=y, train=train, val=val)
-        A, X, y = data.A, data.X, data.y
-        train, val = labels.split(y, data.train, data.val, np.random.default_rng([seed, 0]))
-        classes, codes = labels.encode(y[np.r_[train, val]]) if len(train) else (y[:0], train)
+        settings = given_settings(self)
+        classes, folds = self._folds(data, np.random.default_rng([seed, 0]))
+        with Progress("training", "epoch", self.progress, None if is_search(self) else self.epochs) as progress:
+            fitter = NodeFitter(settings, data, folds, seed, progress)
+            try:
+                found = NodeSearch(fitter).run() if is_search(self) else single_fit(fitter)
+            except KeyboardInterrupt:
+                if fitter.best_so_far is None:
+                    raise
+                warnings.warn("training was interrupted; the model keeps the best weights so far", stacklevel=3)
+                found = found_alone(fitter.best_so_far)
+                found.history.interrupted = True
+
+        self.classes_ = classes
+        self.architecture_, self.encoder_, self.weights_ = found.network
+        self.history_ = found.history
+        self.trials_ = found.trials
+        self.blend_ = found.blend
+        given.remember(self, data, knows_nodes=self.architecture_.node_vectors or self.blend_.knows_nodes)
+        return self
+
+    def predict_proba(self, A: Any, X: Any = None) -> np.ndarray:
+        """Each node's probability of each class.
+
+        Parameters
+        ----------
+        A : graph
+            The graph of the fit, which may have grown since; or another, on which its known labels and node vectors
+            are not used.
+        X : array, table or None
+            Features of the kind that `fit` was given.
+
+        Returns
+        -------
+        array [nodes, classes]
+            In the order of A's nodes and of `classes_`.
+        """
+        data = self._checked(A, X)
+        shape = data.nodes.count, len(self.classes_)
+        memory.require(8 * shape[0] * shape[1], "a probability for every class", "call predict or likeliest instead")
+        chances = np.empty(shape)  # in float64, so that sure ones can still be ranked
+        for columns, logits in self._logits(data):
+            chances[:, columns] = logits
+        chances -= chances.max(axis=1, keepdims=True)
+        np.exp(chances, out=chances)
+        chances /= chances.sum(axis=1, keepdims=True)
+        return chances
+
+    def likeliest(self, A: Any, X: Any = None) -> tuple[np.ndarray, np.ndarray]:
+        """Each node's likeliest class and its probability, in little memory however many classes there are.
+
+        Parameters
+        ----------
+        A, X
+            As for `predict_proba`.
+
+        Returns
+        -------
+        labels, probabilities : arrays [nodes]
+        """
+        codes, chances = blend.likeliest(self._logits(self._checked(A, X)))
+        return self.classes_[codes], chances
+
+    def predict(self, A: Any, X: Any = None) -> np.ndarray:
+        """Each node's likeliest class.
+
+        Parameters
+        ----------
+        A, X
+            As for `predict_proba`.
+
+        Returns
+        -------
+        array [nodes]
+        """
+        return self.likeliest(A, X)[0]
+
+    def evaluate(self, A: Any, X: Any, y: Any, nodes: Any = None) -> dict[str, float]:
+        """The accuracy, and the balanced accuracy, which is the mean over the classes.
+
+        Parameters
+        ----------
+        A, X, y
+            As for `fit`.
+        nodes : indices, ids or mask, optional
+            The nodes to score. By default, all the labelled ones.
+
+        Returns
+        -------
+        dict
+            With the keys "accuracy" and "balanced_accuracy".
+        """
+        predicted = self.predict(A, X)
+        index = intake.nodes(A)
+        y = ids.labels(y, index)
+        rows = labels.labelled_set("nodes", ids.node_set("nodes", nodes, index), y, self.classes_)
+        truth = y[rows]
+        are_text = {isinstance(label, str) for label in set(truth)}
+        if len(rows) and are_text.isdisjoint(isinstance(label, str) for label in self.classes_):
+            raise ValueError(
+                f"none of the labels in y is of the type of classes_, {self.classes_[:3].tolist()}; convert y"
+            )
+        both = np.concatenate([truth, predicted[rows]], dtype=None if y.dtype == predicted.dtype else object)
+        codes = labels.encode(both)[1].reshape(2, -1)
+        return {name: getattr(metrics, name)(*codes) for name in self.SCORES}
+
+    def score(self, A: Any, X: Any, y: Any, nodes: Any = None) -> float:
+        """The accuracy. The parameters are those of `evaluate`."""
+        return self.evaluate(A, X, y, nodes)["accuracy"]
+
+    def _check(self) -> int:
+        checks.choice("inputs", self.inputs, ["auto", *candidates.INPUTS])
+        checks.choice("monitor", self.monitor, ["auto", "loss", "accuracy"])
+        checks.flag("blend", self.blend)
+        if self.search != "auto":
+            checks.flag('search, if it is not "auto",', self.search)
+        return Estimator._check(replace(self, **candidates.filled(self.get_params(), candidates.TWO_WAY)))
+
+    def _folds(self, data: ForFit, rng: np.random.Generator) -> tuple[np.ndarray, Folds]:
+        """The classes, and how the labels are held out."""
+        is_drawn = is_search(self) and (data.val is None or not len(data.val))
+        train, val = (data.train, data.train[:0]) if is_drawn else labels.split(data.y, data.train, data.val, rng)
+        rows = np.concatenate([train, val])
+        classes, codes = labels.encode(data.y[rows]) if len(train) else (data.y[:0], train)
         if len(np.unique(codes[: len(train)])) < 2:
             raise ValueError(
                 "y has fewer than two classes among the training nodes; label nodes of another class "
                 "(-1, None and NaN mean unlabelled)"
             )
-        task = NodeTask(
-            get_backend(self.backend), self, A, train, val, classes, codes, given_architecture(self, "node").hops
-        )
-        # Without X there are node vectors, which few labels reach, and which any decay would erase.
-        decay = 0.0 if X is None else min(PRIOR / len(train), MOST_DECAY)
-        self._search(A, X, task, classes, "node", decay, seed)
-        given.remember(self, data, knows_nodes=self.architecture_.node_vectors)
-        return self
+        weigh = partial(labels.class_weights, self.class_weight, classes)
+        if is_drawn:
+            return classes, Folds.drawn(rows, codes, len(classes), weigh, rng)
+        return classes, Folds.given(rows, codes, len(train), len(classes), weigh)
 
-    def _check(self) -> int:
-        checks.choice("monitor", self.monitor, ["loss", "accuracy"])
-        return super()._check()
+    def _checked(self, A: Any, X: Any) -> ForModel:
+        fitted_architecture(self)
+        return given.for_model(self, A, X)
 
-    def predict_proba(self, A: Any, X: Any = None) -> np.ndarray:
-        """The probability of each of `classes_` for each node of A, which need not be the training graph."""
-        network, Z = self._forward(A, X)
-        return softmax(network.ops.to_numpy(network.outputs(Z, slice(len(Z)))[0]))
+    def _logits(self, data: ForModel) -> Iterator[tuple[slice, np.ndarray]]:
+        own = Trained(self.architecture_, self.encoder_, self.weights_)
+        fitted_nodes = self.fingerprint_.count if self.fingerprint_ else 0
+        return self.blend_.logits(get_backend(self.backend), own, data, fitted_nodes)
 
-    def predict(self, A: Any, X: Any = None) -> np.ndarray:
-        """The likeliest class of each node."""
-        likeliest = self.predict_proba(A, X).argmax(axis=1)
-        return self.classes_[likeliest]
+    def _state(self) -> State:
+        return {"blend": self.blend_.state()}
 
-    def evaluate(self, A: Any, X: Any, y: Any, nodes: Any = None) -> dict[str, float]:
-        """The accuracy and the balanced accuracy on `nodes`, or on all the labelled ones."""
-        predicted = self.predict(A, X)
-        index = intake.nodes(A)
-        y = ids.labels(y, index)
-        nodes = labels.labelled_set("nodes", ids.node_set("nodes", nodes, index), y, self.classes_)
-        truth, predicted = y[nodes], predicted[nodes]
-        if len(nodes) and {isinstance(x, str) for x in set(truth)}.isdisjoint(
-            isinstance(x, str) for x in self.classes_
-        ):
-            raise ValueError(
-                f"none of the labels in y is of the type of classes_, {self.classes_[:3].tolist()}; convert y"
-            )
-        both = np.concatenate([truth, predicted], dtype=None if y.dtype == predicted.dtype else object)
-        codes = labels.encode(both)[1].reshape(2, -1)
-        return {name: getattr(metrics, name)(*codes) for name in self.SCORES}
-
-    def score(self, A: Any, X: Any, y: Any, nodes: Any = None) -> float:
-        """The accuracy on `nodes`, or on all the labelled ones."""
-        return self.evaluate(A, X, y, nodes)["accuracy"]
+    def _restore(self, state: State) -> None:
+        if "blend" in state:
+            nodes = self.fingerprint_.count if self.fingerprint_ else 0
+            features = self.columns_.width if self.columns_ else 0
+            self.blend_ = Blend.restored(state["blend"], len(self.classes_), nodes, features)
 
 
-class NodeTask:
-    """The loss on labelled nodes. They are ordered first, so the training and the validation rows are two slices."""
+def given_settings(model: NodeClassifier) -> Settings:
+    """The model's settings as plain values, with every field of an `Architecture` among them."""
+    return plain(model).get_params() | given_architecture(model, "node")._asdict()
 
-    order: np.ndarray | None
 
-    def __init__(
-        self,
-        ops: Backend,
-        model: NodeClassifier,
-        A: sp.csr_array,
-        train: np.ndarray,
-        val: np.ndarray,
-        classes: np.ndarray,
-        codes: np.ndarray,
-        hops: int,
-    ) -> None:
-        self.ops = ops
-        self.dropout = model.dropout
-        self.monitor = model.monitor
-        self.order, self.reach = by_reach(A, train, val, hops)
+def is_search(model: NodeClassifier) -> bool:
+    """Whether `fit` is a search, or one fit of one network."""
+    return not candidates.is_decided(model.get_params()) if model.search == "auto" else bool(model.search)
 
-        def examples(rows: slice) -> Examples:
-            weights = labels.class_weights(model.class_weight, classes, codes[rows])
-            return Examples(rows, ops.asarray(codes[rows], np.int32), ops.asarray(weights, model.dtype))
 
-        self.train = examples(slice(len(train)))
-        self.val = examples(slice(len(train), len(codes))) if len(val) else self.train
+def single_fit(fitter: NodeFitter) -> Found:
+    """One network, trained as in the paper."""
+    settings = candidates.single(fitter.given, fitter.data.X is not None)
+    ((outcome,),) = fitter.run([Order(Candidate.of(settings), fitter.folds.folds, settings["epochs"])])
+    return found_alone(outcome)
 
-    def objective(
-        self, architecture: Architecture, network: Network, polar: Polar, encoder: Encoder, X: Input
-    ) -> Objective:
-        graph = network.on(polar, X, self.reach)
-        return Supervised(network, graph, CrossEntropy(), self.train, self.val, self.dropout)
+
+def found_alone(outcome: Outcome) -> Found:
+    trial = Run(*outcome.trained, outcome.history).trial._replace(inputs=outcome.inputs)
+    return Found(outcome.trained, outcome.history, [trial], Blend.alone())

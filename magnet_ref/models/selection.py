@@ -27,6 +27,8 @@ class Trial(NamedTuple):
     val_loss: float
     val_accuracy: float
     epochs: int
+    inputs: str = "features"  # for nodes, what the network reads
+    folds: int = 1  # how many it was scored on
 
 
 class Run(NamedTuple):
@@ -52,10 +54,16 @@ def is_large(A: sp.csr_array) -> bool:
     return A.shape[0] >= LARGE_NODES or A.nnz >= LARGE_EDGES
 
 
+def is_weighted(A: sp.csr_array) -> bool:
+    """Whether the weights differ in size."""
+    sizes = abs(A.data)
+    return bool(A.nnz and sizes.min() < sizes.max())
+
+
 def automatic_options(A: sp.csr_array, X: Any, head: str) -> dict[str, Any]:
     """What "auto" may mean for each setting. The first ones, which the features depend on, vary slowest."""
     return {
-        "edge_weights": ["keep", "ignore"] if A.nnz and A.data.min() < A.data.max() else ["keep"],
+        "edge_weights": ["keep", "ignore"] if is_weighted(A) else ["keep"],
         "node_vectors": [False, True] if X is None else [False],
         "conv": ["magnet", "magnet-gcn"],
         "q": LINK_CHARGES if head == "hermitian" else FEW_CHARGES if is_large(A) else CHARGES,

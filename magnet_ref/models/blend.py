@@ -1,0 +1,267 @@
+"""One answer from several experts: networks and label propagations, whose logits add up with a weight for each.
+
+    P(class | node) = softmax(Σₑ wₑ · logitsₑ)
+
+The weights are the likeliest given held-out labels. Each has a prior, which is all there is to go by with ten labels,
+and counts for nothing with a thousand.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+from scipy.optimize import brentq, minimize
+from scipy.special import log_softmax, softmax
+
+from .. import checks
+from ..backends import Array, Backend, gpu_memory
+from ..data import labels
+from ..nn.parameters import Weights
+from . import saving
+from .architecture import Architecture
+from .estimator import forward
+from .features import Encoder
+from .folds import HeldOut
+from .given import ForModel
+from .identity import OtherGraph
+from .propagation import Propagation, Scores, Seeds, Spreader
+from .saving import State, require
+
+BLOCK = 2**24  # nodes times classes that are scored at a time
+LEAST_COLUMNS = 16
+LOG_WEIGHTS = (-10, 5)  # how far a weight may stray from its prior's
+SCALES = (0.1, 1.5)  # how far calibration may scale the weights
+TRUST = 10  # the blend's own confidence counts as this many held-out labels
+LUCK = 1  # right answers that are discounted, since the same labels chose the blend
+
+
+class Prior(NamedTuple):
+    """A belief that an expert's weight w is near `weight`: with r = w / weight, it costs strength · (r − log r − 1)."""
+
+    weight: float
+    strength: float
+
+
+ALONE = Prior(0.7, 1)  # for a network that is judged by itself
+
+
+class Trained(NamedTuple):
+    """A network that can predict."""
+
+    architecture: Architecture
+    encoder: Encoder
+    weights: Weights
+
+    def scores(self, ops: Backend, data: ForModel) -> Scores:
+        """Its logits for every node."""
+        _, Z = forward(ops, *self, data)
+        return lambda columns: head_logits(ops, Z, self.weights, columns)
+
+
+def head_logits(ops: Backend, Z: Array, weights: Weights, columns: slice) -> np.ndarray:
+    """[Re Z, Im Z] W + b, for these classes only."""
+    W = ops.asarray(weights["head.weight"][:, columns], Z.dtype)
+    bias = ops.asarray(weights["head.bias"][columns], Z.dtype)
+    return ops.to_numpy(ops.matmul(Z.reshape(len(Z), 1, -1), W, plus=bias))[:, 0]
+
+
+class Term(NamedTuple):
+    """One expert of a blend.
+
+    Attributes
+    ----------
+    expert : Trained, Propagation or None
+        None stands for the model's own network, the one in `weights_`.
+    weight : float
+        On the graph of the fit, also when that has grown.
+    weight_elsewhere : float
+        On any other graph. It is 0 for an expert that rests on particular nodes.
+    """
+
+    expert: Trained | Propagation | None
+    weight: float
+    weight_elsewhere: float
+
+    @property
+    def name(self) -> str:
+        if self.expert is None:
+            return "the network"
+        if isinstance(self.expert, Propagation):
+            return f"label propagation (α = {self.expert.alpha})"
+        architecture = self.expert.architecture
+        if not architecture.order and not architecture.activation:
+            return "a linear model"
+        return f"{architecture.conv}" + " with node vectors" * architecture.node_vectors
+
+
+@dataclass(frozen=True, eq=False)
+class Blend:
+    """The experts of a fitted `NodeClassifier`.
+
+    Attributes
+    ----------
+    terms : list of Term
+    seeds : Seeds or None
+        The known labels, if any term spreads them.
+
+    Examples
+    --------
+    >>> print(Blend([Term(None, 0.5, 1.0), Term(Propagation(0.9, 0.5, "ignore"), 0.25, 0.0)]))
+    0.5 × the network + 0.25 × label propagation (α = 0.9)
+    """
+
+    terms: list[Term]
+    seeds: Seeds | None = None
+
+    @classmethod
+    def alone(cls) -> "Blend":
+        """The model's own network, as it is."""
+        return cls([Term(None, 1.0, 1.0)])
+
+    def __str__(self) -> str:
+        return " + ".join(f"{term.weight:.2g} × {term.name}" for term in self.terms)
+
+    @property
+    def knows_nodes(self) -> bool:
+        """Whether it treats its own graph otherwise than another."""
+        return any(not term.weight_elsewhere for term in self.terms)
+
+    def logits(
+        self, ops: Backend, own: Trained, data: ForModel, fitted_nodes: int
+    ) -> Iterator[tuple[slice, np.ndarray]]:
+        """Each run of classes, and its logits [nodes, that many]. `own` is the model's own network."""
+        classes = len(own.weights["head.bias"])
+        is_elsewhere = self.knows_nodes and data.fitted_rows is None
+        weighted: list[tuple[float, Scores]] = []
+        with gpu_memory():
+            for term in self.terms:
+                weight = term.weight_elsewhere if is_elsewhere else term.weight
+                if weight and isinstance(term.expert, Propagation):
+                    assert self.seeds is not None
+                    assert data.fitted_rows is not None
+                    seeds = self.seeds.moved(data.fitted_rows, fitted_nodes)
+                    weighted.append((weight, Spreader(ops, data.A, term.expert).scores(seeds, classes)))
+                elif weight:
+                    weighted.append((weight, cast(Trained, term.expert or own).scores(ops, data)))
+            if not weighted:
+                raise OtherGraph(
+                    f"this model rests on the labels of particular nodes among {fitted_nodes:,}, so A must have the "
+                    "same nodes, by id or else as its first rows, and most of the same edges; to predict on other "
+                    "graphs, fit with features or with node_vectors=False"
+                )
+            for columns in class_blocks(data.nodes.count, classes):
+                logits = np.zeros((data.nodes.count, columns.stop - columns.start))
+                for weight, scores in weighted:
+                    logits += weight * scores(columns)
+                yield columns, logits
+
+    def state(self) -> State:
+        """Plain values and arrays, for saving."""
+
+        def packed(term: Term) -> State:
+            state: State = {"weight": term.weight, "weight_elsewhere": term.weight_elsewhere}
+            if isinstance(term.expert, Trained):
+                state["network"] = saving.pack_network(*term.expert)
+            elif term.expert is not None:
+                state["propagation"] = term.expert._asdict()
+            return state
+
+        return {"terms": [packed(term) for term in self.terms], "seeds": self.seeds and self.seeds._asdict()}
+
+    @classmethod
+    def restored(cls, state: State, classes: int, nodes: int, features: int) -> "Blend":
+        """What `state` gave, checked against the model's numbers of classes, known nodes and feature columns."""
+        seeds = state["seeds"] and Seeds(**state["seeds"])
+        if seeds:
+            require(seeds.rows.shape == seeds.codes.shape == seeds.weights.shape, "the known labels are uneven")
+            require(seeds.rows.dtype.kind == seeds.codes.dtype.kind == "i", "the known labels are not numbered")
+            labels.in_range("the known nodes", seeds.rows, nodes)
+            labels.in_range("the known classes", seeds.codes, classes)
+            saving.require_finite("the known labels' weights", seeds.weights)
+
+        def unpacked(term: State) -> Term:
+            weight = checks.number("an expert's weight", term["weight"])
+            weight_elsewhere = checks.number("an expert's weight", term["weight_elsewhere"])
+            expert: Trained | Propagation | None = None
+            if "network" in term:
+                expert = Trained(*saving.unpack_network(term["network"], classes, nodes))
+                require(expert.encoder.feature_columns in (0, features), "an encoder does not fit the columns")
+            elif "propagation" in term:
+                expert = Propagation(**term["propagation"])
+                require(seeds and not weight_elsewhere, "there are no labels to spread")
+                checks.number("alpha", expert.alpha, below=1)
+                checks.number("evenness", expert.evenness)
+            return Term(expert, weight, weight_elsewhere)
+
+        return cls([unpacked(term) for term in state["terms"]], seeds)
+
+
+def likeliest(blocks: Iterable[tuple[slice, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
+    """Each node's likeliest class and its probability, from the runs of `Blend.logits`.
+
+    >>> codes, chances = likeliest([(slice(0, 2), np.log([[1.0, 2.0]])), (slice(2, 3), np.log([[5.0]]))])
+    >>> codes.tolist(), chances.round(3).tolist()
+    ([2], [0.625])
+    """
+    codes: Any = 0
+    highest: Any = -np.inf
+    total: Any = 0.0  # the sum of exp(logit − highest) so far
+    for columns, logits in blocks:
+        previous = highest
+        highest = np.maximum(previous, logits.max(axis=1))
+        codes = np.where(highest > previous, columns.start + logits.argmax(axis=1), codes)
+        logits -= highest[:, None]
+        total = total * np.exp(previous - highest) + np.exp(logits, out=logits).sum(axis=1)
+    return codes, 1 / total
+
+
+def class_blocks(nodes: int, classes: int) -> Iterator[slice]:
+    """Runs of classes whose scores for all the nodes fit in little memory."""
+    step = max(BLOCK // nodes, LEAST_COLUMNS)
+    return (slice(start, min(start + step, classes)) for start in range(0, classes, step))
+
+
+def likeliest_weights(logits: list[np.ndarray], priors: list[Prior], truth: HeldOut) -> tuple[np.ndarray, float]:
+    """The experts' weights, and the loss that they leave: the sum of the cross-entropies and the priors' costs.
+
+    >>> truth = HeldOut(codes=np.arange(200) % 2, weights=np.ones(200), fair=np.ones(200, bool))
+    >>> right = np.eye(2)[truth.codes]
+    >>> weights, _ = likeliest_weights([right, 1 - right], [ALONE, ALONE], truth)
+    >>> bool(weights[0] > 10 * weights[1])
+    True
+    """
+    experts = np.stack([each[truth.fair] for each in logits])  # [experts, labels, classes]
+    counts = truth.weights[truth.fair]
+    answers = np.arange(len(counts)), truth.codes[truth.fair]
+    centre, strength = np.array(priors).T
+
+    def loss_and_gradient(log_ratios: np.ndarray) -> tuple[float, np.ndarray]:
+        ratios = np.exp(log_ratios)
+        log_chances = log_softmax(np.einsum("e,elc->lc", centre * ratios, experts), axis=1)
+        loss = -(counts * log_chances[answers]).sum() + (strength * (ratios - log_ratios - 1)).sum()
+        errors = np.exp(log_chances)
+        errors[answers] -= 1
+        slopes = np.einsum("lc,elc->e", counts[:, None] * errors, experts)
+        return loss, centre * ratios * slopes + strength * (ratios - 1)
+
+    start = np.zeros(len(priors))
+    found = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", bounds=[LOG_WEIGHTS] * len(priors))
+    return centre * np.exp(found.x), float(found.fun)
+
+
+def calibrated_weights(logits: list[np.ndarray], priors: list[Prior], truth: HeldOut) -> tuple[np.ndarray, float]:
+    """The likeliest weights, scaled until confidence on the held-out labels matches accuracy; and that accuracy."""
+    weights, _ = likeliest_weights(logits, priors, truth)
+    blended = sum(weight * each for weight, each in zip(weights, logits, strict=True))
+    accuracy = truth.accuracy(blended)
+    if not truth.fair.any():  # one label a class says nothing about accuracy
+        return weights, accuracy
+
+    def confidence(scale: float) -> float:
+        return float(np.mean(truth.weights * softmax(scale * blended, axis=1).max(axis=1)))
+
+    count = len(truth.codes)
+    wanted = (count * accuracy - LUCK + TRUST * confidence(1)) / (count + TRUST)
+    wanted = np.clip(wanted, *map(confidence, SCALES))
+    return weights * brentq(lambda scale: confidence(scale) - wanted, *SCALES, xtol=1e-3), accuracy

@@ -1,0 +1,66 @@
+"""Long work: running its pieces side by side, and saying how far it has come."""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event, Lock
+from typing import Self, TypeVar
+
+from tqdm import tqdm
+
+LOG_SECONDS = 10  # between lines of progress, where there is no terminal for a bar
+
+logger = logging.getLogger("magnet_ref")
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+
+def side_by_side(function: Callable[[Job], Result], jobs: Sequence[Job], threads: int, stop: Event) -> list[Result]:
+    """`function` of each job, in order, on up to `threads` threads that have all ended when this does.
+
+    An error or Ctrl-C sets `stop`, on which the jobs under way should end soon.
+
+    >>> side_by_side(abs, [-1, -2, 3], threads=2, stop=Event())
+    [1, 2, 3]
+    """
+    if threads < 2 or len(jobs) < 2:
+        return [function(job) for job in jobs]
+    with ThreadPoolExecutor(threads, thread_name_prefix="magnet-ref-fit") as pool:
+        try:
+            return list(pool.map(function, jobs))
+        except BaseException:
+            stop.set()
+            raise
+
+
+class Progress:
+    """A count of `unit`s: a bar on a terminal, or else a line for the logger "magnet_ref" every `LOG_SECONDS`."""
+
+    def __init__(self, doing: str, unit: str, shown: bool, total: int | None = None) -> None:
+        self.doing = doing
+        self.unit = unit
+        self.total = total
+        self.bar = tqdm(desc=doing, total=total, unit=unit, leave=False, disable=None if shown else True)
+        self.logs = shown and self.bar.disable
+        self.count = 0
+        self.last_line = time.monotonic()
+        self.lock = Lock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.bar.close()
+
+    def advance(self, detail: str = "") -> None:
+        """Count one more. Any thread may call this."""
+        with self.lock:
+            self.count += 1
+            if self.bar.update():
+                self.bar.set_postfix_str(detail, refresh=False)
+            if self.logs and time.monotonic() - self.last_line >= LOG_SECONDS:
+                self.last_line = time.monotonic()
+                out_of = "" if self.total is None else f" of {self.total:,}"
+                logger.info(f"{self.doing}: {self.unit} {self.count:,}{out_of}; {detail}".removesuffix("; "))
