@@ -13,11 +13,15 @@ from ..files import Joined
 from ..graphs import matrices
 from ..graphs.matrices import FLOWS
 from ..graphs.operators import CONVS
+from ..models import candidates
 from ..models.estimator import checked_seed
-from ..models.tuning import default_space, tune
+from ..models.nodes import NodeClassifier
+from ..models.space import Space
+from ..models.tuning import TRIALS, Model, tune
 from .common import Args, Findings, add_plot, whole
 
-CONNECT_SECONDS, WORKER_SECONDS = 10, 60
+CONNECT_SECONDS = 10
+WORKER_SECONDS = 60
 
 
 def number_or(*words: str) -> Callable[[str], float | str]:
@@ -38,6 +42,7 @@ SETTINGS: dict[str, dict[str, Any]] = {
     "order": {"type": int, "metavar": "K", "help": "hops in each layer"},
     "layers": {"type": int, "metavar": "N", "help": "the number of layers"},
     "hidden": {"type": int, "metavar": "N", "help": "the width of each layer"},
+    "normalize": {"action": argparse.BooleanOptionalAction, "help": "scale each layer's rows to unit length"},
     "dropout": {"type": float, "metavar": "RATE", "help": "before the last, linear map"},
     "lr": {"type": float, "metavar": "RATE", "help": "Adam's learning rate"},
     "weight_decay": {"type": number_or("auto"), "metavar": "RATE", "help": "the L2 penalty"},
@@ -45,7 +50,7 @@ SETTINGS: dict[str, dict[str, Any]] = {
     "patience": {"type": int, "metavar": "N", "help": "stop after this many epochs with no gain"},
     "phase": {"choices": FLOWS, "help": "how weights enter the phase"},
     "edge_weights": {"choices": ["auto", "keep", "ignore"], "help": "whether weights count"},
-    "node_vectors": {"action": argparse.BooleanOptionalAction, "help": "learn a vector per node, for these nodes only"},
+    "node_vectors": {"action": argparse.BooleanOptionalAction, "help": "learn a vector for each node"},
     "dtype": {"choices": ["float32", "float64"], "help": "the precision"},
 }
 
@@ -79,24 +84,19 @@ def configured(estimator: type, args: Args, **more: Any) -> Any:
 
 
 @contextmanager
-def trainer(args: Args, model: Any) -> Iterator[Callable[..., Any]]:
+def trainer(args: Args, model: Model) -> Iterator[Callable[..., Any]]:
     """Give a function of `fit`'s arguments that returns a fitted copy of `model`, tuned if the flags say so."""
     with cluster(args.scheduler) as executor:
 
-        def train(*data: Any, **sets: Any) -> Any:
+        def train(A: Any, X: Any, *y: Any, **sets: Any) -> Model:
             if not args.tune:
-                return finished(replace(model).fit(*data, **sets))
-            sets |= {"executor": executor, "space": space(args, model, *data[:2])}
-            sets |= {"trials": args.trials} if args.trials else {}
-            return finished(tune(model, *data, **sets).best_)
+                return finished(replace(model).fit(A, X, *y, **sets))
+            flagged = [name for name in model.get_params() if getattr(args, name, None) not in (None, "auto")]
+            space = Space.default(model, matrices.graph(A, model.self_loops), X is not None, fixed=flagged)
+            trials = args.trials or TRIALS
+            return finished(tune(model, A, X, *y, **sets, space=space, trials=trials, executor=executor).best_)
 
         yield train
-
-
-def space(args: Args, model: Any, A: Any, X: Any) -> dict[str, Any]:
-    """`tune`'s own space, less the settings that a flag gives, even at their default values."""
-    whole_space = default_space(model, matrices.graph(A, model.self_loops), X)
-    return {name: values for name, values in whole_space.items() if getattr(args, name, None) in (None, "auto")}
 
 
 @contextmanager
@@ -137,17 +137,27 @@ def refit(tested: Any, *data: Any, **sets: Any) -> Any:
     return model
 
 
-def describe(report: Findings, model: Any) -> None:
-    """Findings the settings that a model ended up with."""
+def describe(report: Findings, model: Model) -> None:
+    """Report the settings that a model ended up with."""
     chosen = model.get_params() | model.architecture_._asdict()
-    words = [model.conv_, f"q = {model.q_:.3g}", *(f"{name} {chosen[name]}" for name in ("order", "layers", "hidden"))]
-    words += ["weights ignored"] * (chosen["edge_weights"] == "ignore") + ["a vector per node"] * chosen["node_vectors"]
+    if isinstance(model, NodeClassifier):
+        chosen = candidates.suited(chosen)
+    words = [str(model.conv_), f"q = {model.q_:.3g}"]
+    words += [f"{name} {chosen[name]}" for name in ("order", "layers", "hidden")]
+    if chosen["edge_weights"] == "ignore":
+        words.append("weights ignored")
+    if chosen["node_vectors"]:
+        words.append("a vector per node")
+    if model.columns_ and not model.encoder_.feature_columns:
+        words.append("without the features")
     report.add({"settings": {name: chosen[name] for name in SETTINGS}}, model=", ".join(words))
+    if isinstance(model, NodeClassifier) and len(model.blend_.terms) > 1:
+        terms = [{"expert": term.name, "weight": term.weight} for term in model.blend_.terms]
+        report.add({"blend": terms}, blend=model.blend_)
 
 
-def save(model: Any, data: Joined, path: str | os.PathLike[str] | None) -> None:
-    """Save the model with the names by which `predict` lines up other files."""
+def save(model: Model, data: Joined, path: str | os.PathLike[str] | None) -> None:
+    """Save the model, with the names by which `predict` finds its features in other files."""
     if path is not None:
-        model.node_ids_ = data.nodes if model.encoder_.node_vectors else None
-        model.feature_names_ = data.feature_names
+        model.feature_names_ = model.feature_names_ or data.feature_names
         model.save(path)

@@ -1,22 +1,27 @@
 """`magnet-ref nodes`."""
 
-import math
+import argparse
+import warnings
 from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
-from .. import metrics, plot
-from ..data import labels
+from .. import plot
+from ..data import labels, tables
 from ..files import Joined, shown, write_table
-from ..models.nodes import NodeClassifier
+from ..models import assessment, candidates
+from ..models.assessment import Tested
+from ..models.folds import FOLDS
+from ..models.nodes import NodeClassifier, known_labels
 from . import common, fitting
 from .common import Args, Findings
 
-FOLDS, ENOUGH = 5, 30  # folds are tested in turn until this many labels have been
+MOST_LISTED = 9  # classes in a note
+MOST_RECALLS = 50  # classes in the printed report; --json has them all
 HELP = f"""\
-A fifth of the labels is held out from training and from every choice of settings, to measure the accuracy.
-The model is then fitted once more, using all the labels, and that one predicts.
+The whole fit, with every choice that it makes, is repeated without a fifth of the labels and tested on that fifth.
+The report sets this beside simpler methods. The fit on all the labels writes the predictions.
 
 examples:
   magnet-ref nodes edges.csv --labels labels.csv --out predictions.csv
@@ -25,96 +30,163 @@ examples:
 """
 
 
-def add_commands(subparsers: Any) -> None:
+def add_commands(subparsers: common.Commands) -> None:
+    """Add `nodes`."""
     usage = "nodes EDGES --labels FILE --out FILE"
     parser = common.command(subparsers, usage, run, "label every node, from the labels of some", HELP)
-    parser.add_argument("--out", required=True, metavar="FILE", help="a CSV of node, label and probability")
+    parser.add_argument("--out", required=True, metavar="FILE", help="a CSV of node, label, probability and given")
+    add_output(parser)
     parser.add_argument(
         "--test-folds",
         type=int,
         choices=range(FOLDS + 1),
         metavar="N",
-        help=f"how many fifths of the labels to test in turn, 0 to {FOLDS} (default: enough for {ENOUGH} labels)",
+        help=f"how many fifths of the labels to test, 0 to {FOLDS} (default: enough for {assessment.ENOUGH} labels)",
     )
     group = fitting.add_model_arguments(parser, NodeClassifier)
+    group.add_argument("--inputs", choices=["auto", *candidates.INPUTS], help="what a network reads (default: auto)")
     group.add_argument("--class-weight", choices=["balanced"], help="make rare classes count as much as common ones")
     common.add_inputs(parser, "labels", "features")
 
 
+def add_output(parser: argparse.ArgumentParser) -> None:
+    """Add the flag that `write` takes."""
+    parser.add_argument("--all-probabilities", action="store_true", help="for nodes, add a column for each class")
+
+
 def run(args: Args, report: Findings) -> None:
-    model = fitting.configured(NodeClassifier, args, class_weight=args.class_weight)
+    """Test the fit on folds of the labels, and then predict from them all."""
+    model = fitting.configured(NodeClassifier, args, class_weight=args.class_weight, inputs=args.inputs, search=True)
     data = common.join(report, *common.read(args))
     if data.y is None:
         raise ValueError("there are no labels to learn from. Pass --labels FILE, a table of node ids and labels.")
-    A, X, y, known = data.adjacency, data.X, data.y, np.flatnonzero(labels.labelled(data.y))
-    classes, sizes = np.unique(y[known], return_counts=True)
+    y = data.y
+    known = np.flatnonzero(labels.labelled(y))
+    describe_labels(report, args.labels or args.edges, y[known])
+
+    with (
+        fitting.trainer(args, model) as train,
+        warnings.catch_warnings(action="ignore", category=tables.ColumnsLeftOut),
+    ):
+
+        def fit(rows: np.ndarray) -> NodeClassifier:
+            return train(data, data.X, only(y, rows))
+
+        fitted = fit(known)
+        report.note(*fitted.columns_.notes if fitted.columns_ else [])
+        methods = {"model": lambda rows: fit(rows).predict(data, data.X)} | simpler_methods(fitted, model, data)
+        tested = assessment.cross_test(methods, y, known, args.test_folds, np.random.default_rng([args.seed, 4]))
+
+    fitting.describe(report, fitted)
+    report.add({"test": None})
+    if len(tested.truth):
+        describe_test(report, tested, len(known), len(y) - len(known), is_balanced=args.class_weight is not None)
+    predicted = write(args.out, fitted, data, args.all_probabilities)
+    unused = np.setdiff1d(fitted.classes_, np.delete(predicted, known))
+    if len(unused) and len(known) < len(y):
+        advice = "" if args.class_weight else ". If rare classes matter, pass --class-weight balanced"
+        report.note(f"never predicted, {len(unused):,} of the classes: {shown(*unused[:MOST_LISTED])}{advice}")
+    fitting.save(fitted, data, args.save)
+    if args.plot:
+        outcome = (tested.truth, tested.guesses["model"]) if len(tested.truth) else None
+        plot.save(plot.summary(fitted, data.adjacency, y, outcome), args.plot)
+
+
+def only(y: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The labels of these rows, and None for the rest."""
+    kept = np.full(len(y), None)
+    kept[rows] = y[rows]
+    return kept
+
+
+def simpler_methods(
+    fitted: NodeClassifier, model: NodeClassifier, data: Joined
+) -> dict[str, Callable[[np.ndarray], np.ndarray]]:
+    """What the model is set beside. Each labels every node, from the labels of some rows."""
+    y = np.asarray(data.y)
+    methods = {
+        "baseline": lambda rows: np.full(len(y), assessment.commonest(y[rows]), object),
+        "label_propagation": lambda rows: assessment.label_propagation(data.adjacency, y, rows, model.backend),
+    }
+    if fitted.columns_ and fitted.columns_.count:
+        blind = replace(model, conv="gcn", order=0, inputs="features", node_vectors=False, edge_weights="keep")
+        methods["features_only"] = lambda rows: fitting.finished(blind.fit(data, data.X, only(y, rows))).predict(
+            data, data.X
+        )
+    return methods
+
+
+def describe_labels(report: Findings, file: str, known: np.ndarray) -> None:
+    """Count the classes, and refuse a single one."""
+    classes, sizes = np.unique(known, return_counts=True)
     if len(classes) < 2:
         found = f"every label is {shown(*classes)}" if len(classes) else "every label is empty"
-        raise ValueError(f"{args.labels}: {found}. Label nodes of two classes or more.")
+        raise ValueError(f"{file}: {found}. Label nodes of two classes or more.")
     report.add(
         {"labelled": len(known), "classes": dict(zip(classes, sizes.tolist(), strict=True))},
         labels=f"{len(known):,} nodes in {len(classes):,} classes",
     )
-    if len(alone := classes[sizes == 1]):
-        report.note(f"one label is too few to test a class, in {len(alone):,} of the classes: {shown(*alone[:9])}")
-
-    with fitting.trainer(args, model) as train:
-        first, tested, predicted = cross_test(train, data, known, args.test_folds, args.seed)
-        model = train(A, X, y) if first is None else fitting.refit(first, A, X, y)
-    fitting.describe(report, model)
-    report.add({"test": None})
-    if len(tested):
-        score(report, y[tested], predicted, classes[sizes.argmax()])
-    write(args.out, model, data)
-    fitting.save(model, data, args.save)
-    if args.plot:
-        plot.save(plot.summary(model, A, y, (y[tested], predicted) if len(tested) else None), args.plot)
+    alone = classes[sizes == 1]
+    if len(alone) == len(classes):
+        report.note("one label a class is too few to test anything, so the accuracy is unknown")
+    elif len(alone):
+        which = f"{len(alone):,} of the classes: {shown(*alone[:MOST_LISTED])}"
+        report.note(f"a class's only label counts as a miss when it is tested, in {which}")
 
 
-def cross_test(
-    train: Callable[..., Any], data: Joined, known: np.ndarray, folds: int | None, seed: int
-) -> tuple[Any, np.ndarray, np.ndarray]:
-    """The first model, the tested nodes, and their labels as predicted by models that knew nothing of them."""
-    A, X, y = data.adjacency, data.X, np.asarray(data.y)
-    fold = labels.folds(y[known], FOLDS, np.random.default_rng([seed, 4]))
-    first, tested, predicted = None, known[:0], y[:0]
-    for i in range(min(FOLDS if folds is None else folds, fold.max() + 1)):
-        if folds is None and len(tested) >= ENOUGH:
-            break
-        model, held = train(A, X, y, train=known[fold != i]), known[fold == i]
-        first, tested, predicted = first or model, np.r_[tested, held], np.r_[predicted, model.predict(A, X)[held]]
-    return first, tested, predicted
+def describe_test(report: Findings, tested: Tested, labelled: int, unlabelled: int, is_balanced: bool) -> None:
+    """Report the model's scores beside the simpler methods', and say if the graph did not help."""
+    count = len(tested.truth)
+    scores = {name: tested.scores(name) for name in tested.guesses}
+    ours = scores.pop("model")
+    low, high = assessment.interval(ours["accuracy"], count, labelled, unlabelled)
+    majority = assessment.commonest(tested.guesses["baseline"])
+    blind = "features_only" if "features_only" in scores else "baseline"
+    helped = tested.beats(blind, is_balanced)
+    recalls = tested.recalls()
 
-
-def score(report: Findings, truth: np.ndarray, predicted: np.ndarray, majority: str) -> None:
-    """Findings both accuracies, beside those of always answering with the commonest class."""
-    ours, baseline = (
-        {name: getattr(metrics, name)(truth, guess) for name in NodeClassifier.SCORES}
-        for guess in (predicted, np.full(len(truth), majority, object))
-    )
-    low, high = interval(ours["accuracy"], len(truth))
+    facts = {"labels": count, **ours, "interval": [low, high], "features_only": None, **scores}
+    facts["baseline"] = {"label": majority, **scores["baseline"]}
+    facts["graph_helped"] = helped
+    facts["recall"] = {label: found / size for label, (found, size) in recalls.items()}
+    lines = {name: f"{each['accuracy']:.1%}, balanced {each['balanced_accuracy']:.1%}" for name, each in scores.items()}
+    lines["majority_baseline"] = f"{lines.pop('baseline')} (always {shown(majority)})"
+    listed = [f"{shown(label)} {found}/{size}" for label, (found, size) in recalls.items()]
     report.add(
-        {"test": {"labels": len(truth), **ours, "interval": [low, high], "baseline": {"label": majority, **baseline}}},
-        tested_on=f"{len(truth):,} labels, held out from training and selection",
+        {"test": facts},
+        tested_on=f"{count:,} labels, each by a whole fit that had not seen it",
         accuracy=f"{ours['accuracy']:.1%} (95% interval {low:.0%} to {high:.0%})",
         balanced_accuracy=f"{ours['balanced_accuracy']:.1%}",
-        majority_baseline=f"{baseline['accuracy']:.1%}, balanced {baseline['balanced_accuracy']:.1%} "
-        f"(always {shown(majority)})",
+        **lines,
+        recall=", ".join(listed[:MOST_RECALLS]) + (", …" if len(listed) > MOST_RECALLS else ""),
     )
+    if not helped:
+        score = "balanced_accuracy" if is_balanced else "accuracy"
+        source = "from the features alone" if blind == "features_only" else "by always giving the commonest class"
+        report.note(
+            f"the graph did not help, as far as {count:,} labels can tell: {ours[score]:.1%} with it, "
+            f"and {scores[blind][score]:.1%} {source}"
+        )
 
 
-def interval(share: float, count: int, z: float = 1.96) -> tuple[float, float]:
-    """Wilson's interval for a share of `count` trials.
+def write(path: str, model: NodeClassifier, data: Joined, all_probabilities: bool = False) -> np.ndarray:
+    """Write and return each node's label: the one that the model was given, or else its likeliest."""
+    if all_probabilities:
+        table = model.predict_proba(data, data.X)
+        predicted = model.classes_[table.argmax(axis=1)]
+        chances = table.max(axis=1)
+    else:
+        table = np.empty((len(data.nodes), 0))
+        predicted, chances = model.likeliest(data, data.X)
 
-    >>> [round(end, 2) for end in interval(1, 4)]
-    [0.51, 1.0]
-    """
-    middle, half = count * share + z**2 / 2, z * math.sqrt(count * share * (1 - share) + z**2 / 4)
-    return max((middle - half) / (count + z**2), 0.0), min((middle + half) / (count + z**2), 1.0)
+    rows, codes = known_labels(model, data)
+    predicted[rows] = model.classes_[codes]
+    chances[rows] = 1
+    table[rows] = codes[:, None] == np.arange(table.shape[1])
+    given = np.full(len(predicted), "no", object)
+    given[rows] = "yes"
 
-
-def write(path: str, model: NodeClassifier, data: Joined) -> None:
-    """Write each node's likeliest label."""
-    chances = model.predict_proba(data.adjacency, data.X)
-    columns = [data.nodes, model.classes_[chances.argmax(axis=1)], chances.max(axis=1).round(6)]
-    write_table(path, ["node", "label", "probability"], columns)
+    header = ["node", "label", "probability", "given"]
+    header += [f"probability_{label}" for label in model.classes_[: table.shape[1]]]
+    write_table(path, header, [data.nodes, predicted, chances.round(6), given, *table.round(6).T])
+    return predicted

@@ -29,6 +29,7 @@ def add_commands(subparsers: common.Commands) -> None:
     parser = common.command(subparsers, "predict MODEL EDGES --out FILE", run, "apply a saved model to a graph", HELP)
     parser.add_argument("model", metavar="MODEL", help="a file written by --save or by model.save")
     parser.add_argument("--out", required=True, metavar="FILE", help="a CSV, as the nodes or links command writes it")
+    nodes.add_output(parser)
     links.add_question(parser)
     common.add_inputs(parser, "features", "pairs")
 
@@ -49,10 +50,10 @@ def run(args: Args, report: Findings) -> None:
         if isinstance(model, LinkPredictor):
             links.write(args, report, model, data, links.question(args, report, data, model.task_))
         else:
-            nodes.write(args.out, model, data)
+            nodes.write(args.out, model, data, args.all_probabilities)
     except OtherGraph as error:
         raise ValueError(
-            f"{args.model} learned a vector for each of its nodes, and {args.edges} lacks those nodes or most of "
+            f"{args.model} rests on what it knows of particular nodes, and {args.edges} lacks those nodes or most of "
             "their edges. For other graphs, fit again with --no-node-vectors."
         ) from error
 

@@ -103,7 +103,7 @@ class Blend:
     ----------
     terms : list of Term
     seeds : Seeds or None
-        The known labels, if any term spreads them.
+        The known labels, which propagation spreads.
 
     Examples
     --------
@@ -125,7 +125,7 @@ class Blend:
     @property
     def knows_nodes(self) -> bool:
         """Whether it treats its own graph otherwise than another."""
-        return any(not term.weight_elsewhere for term in self.terms)
+        return self.seeds is not None or any(not term.weight_elsewhere for term in self.terms)
 
     def logits(
         self, ops: Backend, own: Trained, data: ForModel, fitted_nodes: int

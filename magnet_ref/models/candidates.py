@@ -47,7 +47,7 @@ class Candidate(NamedTuple):
     @classmethod
     def of(cls, settings: Settings) -> "Candidate":
         """From settings in which `conv`, `q`, `inputs`, `node_vectors` and `edge_weights` are decided."""
-        settings = filled(settings, ONE_WAY if settings["conv"] in ONE_WAY_CONVS else TWO_WAY)
+        settings = suited(settings)
         architecture = Architecture(**{name: settings[name] for name in Architecture._fields})
         return cls(architecture, *(settings[name] for name in cls._fields[1:]))
 
@@ -73,6 +73,11 @@ def filled(given: Settings, choices: Settings) -> Settings:
     {'q': 0.1, 'layers': 3}
     """
     return given | {name: value for name, value in choices.items() if given[name] == "auto"}
+
+
+def suited(given: Settings) -> Settings:
+    """`given`, with what suits its kind of layer in place of "auto"."""
+    return filled(given, ONE_WAY if given["conv"] in ONE_WAY_CONVS else TWO_WAY)
 
 
 def is_magnetic(conv: Any) -> bool:

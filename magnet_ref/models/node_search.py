@@ -259,8 +259,7 @@ class NodeSearch:
         assert own is not None
         sources = [None, *others, *(source for i in kept if isinstance(source := experts[i].source, Propagation))]
         terms = [Term(source, float(here[i]), float(elsewhere[i])) for source, i in zip(sources, kept, strict=True)]
-        is_spread = any(isinstance(source, Propagation) for source in sources)
-        seeds = self.fitter.folds.seeds(self.fitter.folds.final) if is_spread else None
+        seeds = self.fitter.folds.seeds(self.fitter.folds.final) if self.given["blend"] else None
         return Found(own, histories[0], self.trials(), Blend(terms, seeds))
 
     def trials(self) -> list[Trial]:

@@ -11,7 +11,7 @@ import numpy as np
 from .. import checks, memory, metrics
 from ..backends import get_backend, gpu_memory
 from ..data import ids, labels
-from ..graphs import intake
+from ..graphs import intake, matrices
 from ..graphs.operators import Operator
 from ..nn.layers import Layer
 from . import blend, candidates, given
@@ -217,7 +217,7 @@ class NodeClassifier(Estimator):
         checks.flag("blend", self.blend)
         if self.search != "auto":
             checks.flag('search, if it is not "auto",', self.search)
-        return Estimator._check(replace(self, **candidates.filled(self.get_params(), candidates.TWO_WAY)))
+        return Estimator._check(replace(self, **candidates.suited(self.get_params())))
 
     def _folds(self, data: ForFit, rng: np.random.Generator) -> tuple[np.ndarray, Folds]:
         """The classes, and how the labels are held out."""
@@ -257,6 +257,16 @@ class NodeClassifier(Estimator):
 def given_settings(model: NodeClassifier) -> Settings:
     """The model's settings as plain values, with every field of an `Architecture` among them."""
     return plain(model).get_params() | given_architecture(model, "node")._asdict()
+
+
+def known_labels(model: NodeClassifier, A: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of the graph A whose labels a blend has kept from its fit, and their places in `classes_`."""
+    seeds = model.blend_.seeds
+    fitted_rows = given.fitted_rows(model, matrices.graph(A, model.architecture_.self_loops), intake.nodes(A))
+    if seeds is None or fitted_rows is None or model.fingerprint_ is None:
+        return np.arange(0), np.arange(0)
+    rows, codes, _ = seeds.moved(fitted_rows, model.fingerprint_.count)
+    return rows, codes
 
 
 def is_search(model: NodeClassifier) -> bool:

@@ -1,51 +1,59 @@
 """A seeded search over an estimator's settings, here or on any `concurrent.futures.Executor`."""
 
-import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+import warnings
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
-from tqdm import tqdm
+import scipy.sparse as sp
 
 from .. import checks
 from ..backends import get_backend
-from ..data import labels, tables
-from ..graphs import matrices
+from ..data import labels, pairs, tables
 from ..nn.training import Diverged
-from . import links
-from .estimator import Estimator, checked_seed, given_architecture
-from .given import checked_features
+from . import candidates, folds, given, links
+from .candidates import Settings
+from .estimator import checked_seed
+from .features import Features
+from .given import ForFit
 from .links import LinkPredictor
-from .nodes import NodeClassifier
-from .selection import automatic_options
+from .nodes import NodeClassifier, is_search
+from .space import Space
+from .work import Progress
 
-SPACE: dict[str, Sequence[Any]] = {
-    "conv": ("magnet", "magnet-gcn"),
-    "order": (1, 2, 4),
-    "layers": (2, 1),
-    "q": (0.1, 0.0, 0.05, 0.15, 0.2, 0.25),
-    "weight_decay": (0.0, 1e-4, 5e-4, 2e-3, 5e-3),
-    "lr": (0.01, 0.03),
-    "dropout": (0.5, 0.2, 0.8),
-    "hidden": (32, 64),
-}
-SHAPE = ("conv", "order", "layers")  # the best of each depends on the others, so they are swept together
-ROUNDS, PARENTS = 2, 4  # after the sweep, each trial redraws settings of one of the best few so far
+TRIALS = 40
 
-Settings = dict[str, Any]
+Model = NodeClassifier | LinkPredictor
+Scores = dict[str, float]
 
 
 @dataclass
 class Search:
-    """What `tune` found. Printing it shows the table of trials."""
+    """What `tune` found. Printing it shows the table of trials.
 
-    best_: Any  # the estimator, fitted with the best settings
+    Attributes
+    ----------
+    best_ : NodeClassifier or LinkPredictor
+        Fitted with the best settings.
+    best_params_ : dict
+    trials_ : list of dict
+        The settings and the mean validation scores of each trial, best first.
+
+    Examples
+    --------
+    >>> print(Search(None, {"q": 0.25}, [{"q": 0.25, "val_loss": 0.5}, {"q": 0, "val_loss": 1.1}]))
+       q  val_loss
+    0.25       0.5
+       0       1.1
+    """
+
+    best_: Any
     best_params_: Settings
-    trials_: list[dict[str, Any]]  # the settings and mean validation scores of each trial, best first
+    trials_: list[dict[str, Any]]
 
     def __str__(self) -> str:
         names = list(self.trials_[0])
@@ -57,15 +65,15 @@ class Search:
 class Job(NamedTuple):
     """Everything that a worker needs for any trial."""
 
-    model: Any
-    A: Any
-    X: Any
-    y: Any
-    folds: list[tuple[Any, Any]]  # (train, val)
+    model: Model
+    A: sp.csr_array
+    X: Features
+    y: np.ndarray
+    folds: list[tuple[Any, Any]]  # (train, val), as rows
 
 
 def tune(
-    model: NodeClassifier | LinkPredictor,
+    model: Model,
     A: Any,
     X: Any = None,
     y: Any = None,
@@ -73,149 +81,191 @@ def tune(
     val: Any = None,
     *,
     cv: int | None = None,
-    space: Mapping[str, Sequence[Any]] | None = None,
-    trials: int = 40,
+    space: Mapping[str, Sequence[Any]] | Space | None = None,
+    trials: int = TRIALS,
     scoring: str | None = None,
     refit: bool = False,
-    executor: Executor | None = None,
+    executor: Any = None,
 ) -> Search:
-    """Try up to `trials` settings from `space`, and fit a copy of `model` with the best. `model.rng` seeds it all.
+    """Try many settings on held-out data, and fit a copy of `model` with the best.
 
-    The data are as for `model.fit`. Trials are scored on `val`, or else over `cv` folds of the training nodes (for
-    links, `cv` random hold-outs). `space` maps settings to their values; by default it is `SPACE`, less the settings
-    that `model` changes. `scoring` is "val_loss" or a key of `model.evaluate`. By default it is the loss for
-    links and the accuracy for nodes, balanced if their `class_weight` is. No `executor` changes the result.
-    With `refit`, the best node classifier is trained again on the validation nodes too, for as many epochs.
+    Parameters
+    ----------
+    model : NodeClassifier or LinkPredictor
+        It is left unchanged. Its `rng` seeds the whole search.
+    A, X, y, train, val
+        As for its `fit`. Links have no `y`.
+    cv : int, optional
+        In place of `val`, score on so many folds of the training nodes, or for links on so many random hold-outs.
+        Without either, under 500 node labels get five folds.
+    space : dict, optional
+        A list of values for each setting. By default that of `docs/tuning.md`, less the settings that `model` changes.
+    trials : int
+        The most settings to try.
+    scoring : str, optional
+        "val_loss", or a key of `model.evaluate`. By default the loss for links, and for nodes the accuracy, balanced
+        if their `class_weight` is.
+    refit : bool
+        For nodes, whether the best model learns from the labels of `val` too.
+    executor : Executor or Dask Client, optional
+        Runs trials side by side. It never changes the result.
 
+    Returns
+    -------
+    Search
+
+    Examples
+    --------
     >>> from magnet_ref import dsbm
     >>> A, y = dsbm(200, clusters=3, density=0.3)
-    >>> model = NodeClassifier("magnet", epochs=50, backend="numpy")
-    >>> tune(model, A, np.ones((200, 1)), y, space={"q": [0, 0.25]}).best_params_
+    >>> model = NodeClassifier("magnet", epochs=30, backend="numpy")
+    >>> tune(model, A, np.ones((200, 1)), y, val=range(0, 200, 4), space={"q": [0, 0.25]}).best_params_
     {'q': 0.25}
     """
-    if not isinstance(model, NodeClassifier | LinkPredictor):
+    if not isinstance(model, Model):
         raise TypeError(f"model must be a NodeClassifier() or a LinkPredictor(), not {model!r}")
-    seed, trials, checked = (
-        checked_seed(model),
-        checks.integer("trials", trials, 1),
-        matrices.graph(A, model.self_loops),
-    )
-    names, X, rng = tables.names(X), checked_features(X, checked.shape[0]), np.random.default_rng([seed, 3])
-    model = replace(model, rng=model.rng if isinstance(model.rng, Integral) else seed)
-    space = checked_space(model, default_space(model, checked, X) if space is None else space)
-    model, scoring = aimed(model, scoring)
-    if refit and isinstance(model, LinkPredictor):
+    seed = checked_seed(model)
+    trials = checks.integer("trials", trials, 1)
+    executor = checked_executor(executor)
+    if isinstance(model, LinkPredictor) and y is not None:
+        raise ValueError("y is for node labels; give a LinkPredictor its labelled pairs as train= and val=")
+    if isinstance(model, LinkPredictor) and refit:
         raise ValueError("refit is for node labels; leave it out for a LinkPredictor")
     if cv is not None and val is not None:
         raise ValueError("give either val or cv, not both; for cv over all the labelled nodes, put them all in train")
-    job = Job(replace(model, progress=False), checked, X, y, folds(model, checked, y, train, val, cv, rng))
 
-    def badness(row: dict[str, Any]) -> tuple[float, float]:
-        return 0 if scoring == "val_loss" else -row.get(scoring, -math.inf), row["val_loss"]
+    model = replace(model, rng=model.rng if isinstance(model.rng, Integral) else seed)
+    with warnings.catch_warnings(action="ignore", category=tables.ColumnsLeftOut):  # the last fit says it
+        known = {"y": y, "train": train, "val": val} if isinstance(model, NodeClassifier) else {}
+        data = given.for_fit(A, X, model.self_loops, **known)
+    if not isinstance(space, Space):
+        space = Space.default(model, data.A, data.X is not None) if space is None else Space.given(model, space)
+    model, scoring = with_scoring(model, scoring)
 
-    rows: list[dict[str, Any]] = []
-    trials, shared = min(trials, math.prod(map(len, space.values()))), share(job, executor)
-    with tqdm(total=trials, desc="tune", unit="trial", leave=False, disable=None if model.progress else True) as bar:
-        for batch in batches(space, rows, trials, rng):
-            jobs, one_thread = [shared] * len(batch), [executor is not None] * len(batch)
-            results = (executor.map if executor else map)(trial, jobs, one_thread, batch)
-            for settings, scores in zip(batch, results, strict=True):
-                rows.append(settings | scores)
-                bar.update()
-            rows.sort(key=badness)
-    best = {name: rows[0][name] for name in space}
-    model = fit(replace(model, **best), job, *((train, None) if cv else job.folds[0]))
-    if refit:
-        model = fit(replace(model, epochs=model.history_.best_epoch + 1), job, np.concatenate(job.folds[0]), [])
-    model.feature_names_ = names
-    return Search(model, best, rows)
-
-
-def aimed(model: Any, scoring: str | None) -> tuple[Any, str]:
-    """The model and the score. If that is the accuracy that a fit tracks, each fit keeps its most accurate epoch."""
-    tracked = "val_loss"
+    rng = np.random.default_rng([seed, 3])
+    count = None if cv is None else checks.integer("cv", cv, 2)
     if isinstance(model, NodeClassifier):
-        tracked = "balanced_accuracy" if model.class_weight == "balanced" else "accuracy"
-    scoring = checks.choice("scoring", tracked if scoring is None else scoring, ["val_loss", *model.SCORES])
-    return replace(model, monitor="accuracy") if scoring == tracked != "val_loss" else model, scoring
+        parts = node_folds(data, count, rng)
+    else:
+        parts = [pairs.hold_out(data.A, model.task, train, val, rng) for _ in range(count or 1)]
+    job = Job(replace(model, progress=False), data.A, data.X, data.y, parts)
+    with Progress("tuning", "trial", model.progress, min(trials, space.size)) as progress:
+        ranked = ranked_trials(job, space, trials, scoring, rng, executor, progress)
+
+    best_settings, _ = ranked[0]
+    best = configured(model, best_settings, data.X is not None)
+    if isinstance(best, LinkPredictor):
+        best.fit(A, X, train, val)
+    elif refit:
+        rows = data.train if data.val is None else np.union1d(data.train, data.val)
+        best.fit(A, X, y, train=data.nodes.ids_of(rows), val=[])
+    else:
+        best.fit(A, X, y, train, val)
+    return Search(best, best_settings, [settings | scores for settings, scores in ranked])
 
 
-def default_space(model: Estimator, A: Any, X: Any) -> dict[str, Sequence[Any]]:
-    """`SPACE`, starting from the estimator's own defaults, less the settings that `model` changes."""
-    default, head = type(model)(), getattr(model, "head", "node")
-    space = {name: values for name, values in automatic_options(A, X, head).items() if name not in SPACE} | SPACE
-    for name in ("order", "layers", "hidden", "weight_decay"):
-        space[name] = [getattr(default, name), *space[name]]
-    if model.conv != "auto" and not given_architecture(model, head).operator.magnetic:
-        del space["q"]
-    elif head == "hermitian":  # at q = 0 it cannot tell an edge from its reverse
-        space["q"] = [q for q in space["q"] if q]
-    return {name: values for name, values in space.items() if getattr(model, name) == getattr(default, name)}
-
-
-def checked_space(model: Estimator, space: Any) -> dict[str, list[Any]]:
-    """The values to try of each setting, without repeats, and all valid."""
-    result = {}
-    for name, values in space.items():
-        if isinstance(values, str) or not np.iterable(values) or not (values := list(values)):
-            raise ValueError(f"space[{name!r}] must be a list of one or more values to try, not {values!r}")
-        result[name] = [value for i, value in enumerate(values) if value not in values[:i]]
-        for value in values:
-            checked_seed(replace(model).set_params(**{name: value}))
-    return result
-
-
-def folds(model: Any, A: Any, y: Any, train: Any, val: Any, cv: int | None, rng: np.random.Generator) -> list[Any]:
-    """The (train, val) of each fold, the same for every trial."""
-    count = 1 if cv is None else checks.integer("cv", cv, 2)
+def with_scoring(model: Model, scoring: str | None) -> tuple[Model, str]:
+    """Settle the score that ranks the trials, and have each fit keep its best epoch by that score where it can."""
     if isinstance(model, LinkPredictor):
-        if y is not None:
-            raise ValueError("y is for node labels; give a LinkPredictor its labelled pairs as train= and val=")
-        return [links.hold_out(A, model.task, train, val, rng) for _ in range(count)]
-    y = labels.as_labels(y, A.shape[0])
-    if cv is None:
-        return [labels.split(y, train, val, rng)]
-    train = labels.labelled_set("train", train, y)
-    fold = labels.folds(y[train], count, rng)
-    if fold.max(initial=-1) + 1 < count:
-        raise ValueError(f"cv={cv} is more folds than the {len(train)} training nodes can fill; lower cv")
-    return [(train[fold != i], train[fold == i]) for i in range(count)]
+        default = "val_loss"
+    elif model.class_weight == "balanced":
+        default = "balanced_accuracy"
+    else:
+        default = "accuracy"
+    scoring = checks.choice("scoring", default if scoring is None else scoring, ["val_loss", *model.SCORES])
+    if isinstance(model, NodeClassifier) and scoring == default and model.monitor == "auto":
+        model = replace(model, monitor="accuracy")
+    return model, scoring
 
 
-def batches(
-    space: dict[str, list[Any]], tried: list[Settings], trials: int, rng: np.random.Generator
-) -> Iterator[list[Settings]]:
-    """The settings to try next. Before it asks for more, the caller adds them to `tried` and puts the best first.
+def node_folds(data: ForFit, count: int | None, rng: np.random.Generator) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The (train, val) of each fold, the same for every trial."""
+    if data.val is not None and len(data.val):
+        return [(data.train, data.val)]
+    fold_of = labels.folds(data.y[data.train], count or folds.FOLDS, rng)
+    filled = fold_of.max(initial=-1) + 1
+    if filled < (count or 1):
+        raise ValueError(f"{count or folds.FOLDS} is more folds than the {len(data.train)} training nodes can fill")
+    used = 1 if count is None and len(data.train) >= folds.MANY_LABELS else filled
+    return [(data.train[fold_of != i], data.train[fold_of == i]) for i in range(used)]
 
-    The search starts from each setting's first value, sweeps one setting after another, and then varies the best.
+
+def ranked_trials(
+    job: Job,
+    space: Space,
+    trials: int,
+    scoring: str,
+    rng: np.random.Generator,
+    executor: Executor | None,
+    progress: Progress,
+) -> list[tuple[Settings, Scores]]:
+    """The settings and the scores of every trial, best first."""
+
+    def badness(row: tuple[Settings, Scores]) -> tuple[float, float]:
+        _, scores = row
+        return 0 if scoring == "val_loss" else -scores.get(scoring, -math.inf), scores["val_loss"]
+
+    shared = share(job, executor)
+    ranked: list[tuple[Settings, Scores]] = []
+    tried: list[Settings] = []
+    for batch in space.batches(tried, min(trials, space.size), rng):
+        arguments = [shared] * len(batch), [executor is not None] * len(batch), batch
+        results = executor.map(trial, *arguments) if executor else map(trial, *arguments)
+        for settings, scores in zip(batch, results, strict=True):
+            ranked.append((settings, scores))
+            progress.advance()
+        ranked.sort(key=badness)
+        tried[:] = [settings for settings, _ in ranked]
+    return ranked
+
+
+def configured(model: Model, settings: Settings, has_features: bool) -> Model:
+    """A copy with these settings. If it is one network for nodes, it is made a search among that one.
+
+    That does not trust a few labels to say when to stop, and it calibrates the probabilities.
     """
-    groups = dict.fromkeys(SHAPE if name in SHAPE else (name,) for name in space or SHAPE)
-    for group in groups:
-        taken = [{name: row[name] for name in space} for row in tried]
-        axes = [values if name in group else [taken[0][name] if taken else values[0]] for name, values in space.items()]
-        sweep = (dict(zip(space, values, strict=True)) for values in itertools.product(*axes))
-        yield [settings for settings in sweep if settings not in taken][: trials - len(tried)]
-    for left in range(ROUNDS, 0, -1):
-        yield variations(space, tried, math.ceil((trials - len(tried)) / left), rng)
+    model = replace(model, **settings)
+    if isinstance(model, LinkPredictor) or is_search(model):
+        return model
+    return replace(model, **candidates.single(model.get_params(), has_features) | {"search": True})
 
 
-def variations(
-    space: dict[str, list[Any]], tried: list[Settings], count: int, rng: np.random.Generator
-) -> list[Settings]:
-    """`count` new settings, each one of the best of `tried` with some values redrawn."""
-    batch: list[Settings] = []
-    taken, chance = [{name: row[name] for name in space} for row in tried], 0.2
-    while len(batch) < count:
-        parent = taken[rng.integers(min(PARENTS, len(taken)))]
-        settings = {
-            name: values[rng.integers(len(values))] if rng.random() < chance else parent[name]
-            for name, values in space.items()
-        }
-        if settings in taken or settings in batch:
-            chance += 0.005  # look further afield
-        else:
-            batch.append(settings)
-    return batch
+def trial(job: Job, one_thread: bool, settings: Settings) -> Scores:
+    """The mean validation scores of these settings. An executor's workers already fill the cores."""
+    model = configured(job.model, settings, job.X is not None)
+    if one_thread:
+        model.backend = get_backend(model.backend, threads=1)
+    try:
+        scores = [fold_scores(model, job, train, val) for train, val in job.folds]
+    except Diverged:
+        return {"val_loss": math.inf}
+    return {name: float(np.mean([fold[name] for fold in scores])) for name in scores[0]}
+
+
+def fold_scores(model: Model, job: Job, train: Any, val: Any) -> Scores:
+    """Fit on one fold, and score on it. A node classifier's network is judged by itself."""
+    if isinstance(model, NodeClassifier):
+        fitted: Model = replace(model, blend=False).fit(job.A, job.X, job.y, train, val)
+        loss = min(each.val_loss for each in fitted.trials_)
+        A = job.A
+        answers = job.y, val
+    else:
+        fitted = model.fit(job.A, job.X, train, val)
+        loss = fitted.history_.val_loss[fitted.history_.best_epoch]
+        A = links.without(job.A, val.pairs)
+        answers = val
+    if fitted.history_.interrupted:
+        raise KeyboardInterrupt
+    return {"val_loss": loss} | fitted.evaluate(A, job.X, *answers)
+
+
+def checked_executor(executor: Any) -> Executor | None:
+    """An `Executor`, from one or from a Dask client."""
+    if hasattr(executor, "get_executor"):
+        executor = executor.get_executor()
+    if executor is not None and not isinstance(executor, Executor):
+        raise TypeError(f"executor must be a concurrent.futures.Executor or a Dask Client, not {executor!r}")
+    return executor
 
 
 def share(job: Job, executor: Executor | None) -> Any:
@@ -233,27 +283,3 @@ class Carrier:
 
     def __call__(self) -> Job:
         return self.job
-
-
-def fit(model: Any, job: Job, train: Any, val: Any) -> Any:
-    return model.fit(job.A, job.X, *([] if job.y is None else [job.y]), train=train, val=val)
-
-
-def trial(job: Job, one_thread: bool, settings: Settings) -> dict[str, float]:
-    """The mean validation scores of these settings. An executor's workers already fill the cores."""
-    model, scores = replace(job.model, **settings), []
-    model.backend = get_backend(model.backend, threads=1) if one_thread else model.backend
-    for train, val in job.folds:
-        try:
-            history = fit(model, job, train, val).history_
-        except Diverged:
-            return {"val_loss": math.inf}
-        if history.interrupted:
-            raise KeyboardInterrupt
-        data = (
-            (links.without(job.A, val.pairs), job.X, *val)
-            if job.y is None
-            else (job.A, job.X, job.y, val if len(val) else train)
-        )
-        scores.append({"val_loss": history.val_loss[history.best_epoch]} | model.evaluate(*data))
-    return {name: float(np.mean([fold[name] for fold in scores])) for name in scores[0]}
