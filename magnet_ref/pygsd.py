@@ -1,5 +1,6 @@
 """Weights to and from PyGSD 1.2.0 (`torch_geometric_signed_directed`), as plain arrays. PyTorch is not needed."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -58,6 +59,7 @@ def load(
     (terms, width, hidden), classes = weights["conv0.weight"].shape, weights["head.bias"].size
     settings: dict[str, Any] = dict(CONVENTIONS, q=q, order=terms - 1, layers=layers, hidden=hidden)
     settings |= {"activation": activation, "scaling": False, "edge_weights": "keep", "node_vectors": False}
+    settings |= {"normalize": False}
     settings |= {"dtype": "float64" if weights["conv0.weight"].dtype == np.float64 else "float32"}
     model = LinkPredictor(task, head="linear", **settings) if links else NodeClassifier(**settings)
     checked_seed(model)
@@ -97,6 +99,8 @@ def export(model: NodeClassifier | LinkPredictor, A: Any, X: Any = None, *, edge
     dense, sparse, _ = model.encoder_.encode(Backend(), A, data.X, architecture.dtype, fitted_rows=data.fitted_rows)
     scaled = np.hstack(([] if dense is None else [dense[:, 0]]) + ([sparse[sparse.shape].toarray()] if sparse else []))
     weights = with_edge_class(model.weights_, edge_class) if links else dict(model.weights_)
+    if isinstance(model, NodeClassifier):
+        weights |= calibrated_head(model)
     weights["head.weight"] = weights["head.weight"].T if links else weights["head.weight"].T[:, :, None]
     arguments = {
         "num_features": scaled.shape[1],
@@ -108,6 +112,19 @@ def export(model: NodeClassifier | LinkPredictor, A: Any, X: Any = None, *, edge
     graph = {"edge_index": np.array(A.nonzero(), np.int64), "edge_weight": A.data.astype(architecture.dtype)}
     state = {theirs: weights[ours].copy() for ours, theirs in their_names(architecture.layers, links).items()}
     return Export(arguments, state, {"real": scaled, "imag": scaled} | graph)
+
+
+def calibrated_head(model: NodeClassifier) -> dict[str, np.ndarray]:
+    """The head that gives the model's probabilities, or for a blend those of its network as it was trained."""
+    own, *others = model.blend_.terms
+    if others:
+        warnings.warn(
+            f"the model is {model.blend_}, and only the network is exported; for PyGSD to give the same "
+            "probabilities, fit with blend=False",
+            stacklevel=3,
+        )
+        return {}
+    return {name: own.weight * model.weights_[name] for name in ("head.weight", "head.bias")}
 
 
 def their_names(layers: int, links: bool) -> dict[str, str]:

@@ -24,14 +24,16 @@ CONNECT_SECONDS = 10
 WORKER_SECONDS = 60
 
 
-def number_or(*words: str) -> Callable[[str], float | str]:
+def number_or(*words: str, kind: type = float) -> Callable[[str], float | str]:
     """An argparse type for a number or one of these words."""
+
+    number = "a whole number" if kind is int else "a number"
 
     def parse(text: str) -> float | str:
         try:
-            return text if text in words else float(text)
+            return text if text in words else kind(text)
         except ValueError:
-            raise argparse.ArgumentTypeError(f"must be a number or {' or '.join(words)}, not {text!r}") from None
+            raise argparse.ArgumentTypeError(f"must be {number} or {' or '.join(words)}, not {text!r}") from None
 
     return parse
 
@@ -40,10 +42,10 @@ SETTINGS: dict[str, dict[str, Any]] = {
     "conv": {"choices": ["auto", *CONVS], "help": "the kind of layer"},
     "q": {"type": number_or("auto", "learn"), "metavar": "Q", "help": "how much direction counts: 0 to 0.25, or learn"},
     "order": {"type": int, "metavar": "K", "help": "hops in each layer"},
-    "layers": {"type": int, "metavar": "N", "help": "the number of layers"},
-    "hidden": {"type": int, "metavar": "N", "help": "the width of each layer"},
+    "layers": {"type": number_or("auto", kind=int), "metavar": "N", "help": "the number of layers"},
+    "hidden": {"type": number_or("auto", kind=int), "metavar": "N", "help": "the width of each layer"},
     "normalize": {"action": argparse.BooleanOptionalAction, "help": "scale each layer's rows to unit length"},
-    "dropout": {"type": float, "metavar": "RATE", "help": "before the last, linear map"},
+    "dropout": {"type": number_or("auto"), "metavar": "RATE", "help": "before the last, linear map"},
     "lr": {"type": float, "metavar": "RATE", "help": "Adam's learning rate"},
     "weight_decay": {"type": number_or("auto"), "metavar": "RATE", "help": "the L2 penalty"},
     "epochs": {"type": int, "metavar": "N", "help": "the most epochs in a fit"},
@@ -77,7 +79,7 @@ def configured(estimator: type, args: Args, **more: Any) -> Any:
     settings = {name: getattr(args, name) for name in (*SETTINGS, "backend")} | more
     if args.edges_unweighted:  # so that `predict` ignores weights too
         settings["edge_weights"] = "ignore"
-    model = estimator(rng=args.seed, **{name: value for name, value in settings.items() if value is not None})
+    model = estimator(rng=args.seed, **{name: value for name, value in settings.items() if value not in (None, "auto")})
     checked_seed(model)
     get_backend(model.backend)
     return model

@@ -163,6 +163,7 @@ class NodeFitter:
         if len(fold.held_weights) > 1 and (self.best_so_far is None or loss_of(outcome) < loss_of(self.best_so_far)):
             self.best_so_far = outcome
         if history.interrupted:
+            self.stop.set()
             self.best_so_far = self.best_so_far or outcome
             raise KeyboardInterrupt
         return outcome

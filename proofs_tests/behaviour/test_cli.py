@@ -26,7 +26,8 @@ NAMES = ["red", "green, pale", "$blue$"]
 X = np.random.default_rng(0).normal(Y[:, None] * [1, 0], [0.2, 5])
 EDGES = [(IDS[u], IDS[v]) for u, v in zip(*A.nonzero(), strict=True)]
 QUICK = "--conv magnet --q 0.2 --hidden 8 --lr 0.05 --epochs 40 --backend numpy"
-NODES = f"nodes edges.csv --labels labels.csv --out out.csv {QUICK}"
+TESTED = f"nodes edges.csv --labels labels.csv --out out.csv {QUICK} --layers 1 --epochs 15 --backend numba"
+NODES = f"{TESTED} --test-folds 0"
 LINKS = f"links edges.csv --out out.csv {QUICK}"
 
 
@@ -93,16 +94,53 @@ def test_demo(run):
 
 
 def test_nodes_labels_the_unlabelled(run):
-    report = run(NODES)
+    report = run(TESTED)
     header, *rows = table()
-    assert header == ["node", "label", "probability"]
-    found = {node: label for node, label, _ in rows}
+    assert header == ["node", "label", "probability", "given"]
+    found = {node: label for node, label, *_ in rows}
     assert len(rows) == len(found) == N
     assert np.mean([found[IDS[i]] == NAMES[Y[i]] for i in range(0, N, 3)]) > 0.8
     assert all(1 / 3 <= float(row[2]) <= 1 for row in rows)
-    assert report["test"]["labels"] == 36
-    assert report["test"]["interval"][0] < report["test"]["accuracy"] <= report["test"]["interval"][1] <= 1
-    assert report["test"]["baseline"]["accuracy"] == pytest.approx(1 / 3)
+    test = report["test"]
+    assert test["labels"] == 60
+    assert test["interval"][0] < test["accuracy"] <= test["interval"][1] <= 1
+    assert test["baseline"]["accuracy"] == pytest.approx(1 / 3)
+    assert test["label_propagation"]["accuracy"] < 0.5  # it is blind to direction
+    assert np.mean([test["recall"][name] for name in NAMES]) == pytest.approx(test["balanced_accuracy"])
+    assert test["graph_helped"]
+    assert not report["notes"]
+
+
+def test_nodes_keeps_and_marks_the_given_labels_and_so_does_predict(run):
+    given = {IDS[i]: NAMES[(Y[i] + (i == 1)) % 3] for i in range(N) if i % 3}  # one of them is wrong
+    write("labels.csv", "node,label", given.items())
+    run(f"{NODES} --all-probabilities --save model")
+    header, *rows = table()
+    assert header[4:] == [f"probability_{name}" for name in sorted(NAMES)]
+    assert {node: label for node, label, _, mark, *_ in rows if mark == "yes"} == given
+    for _, label, chance, _, *chances in rows:
+        assert chance == chances[sorted(NAMES).index(label)] == max(chances, key=float)
+        assert sum(map(float, chances)) == pytest.approx(1, abs=1e-5)
+    run("predict model edges.csv --out again.csv --all-probabilities")
+    assert table("again.csv") == table()
+
+
+def test_nodes_says_when_the_graph_did_not_help_and_a_class_is_never_predicted(run):
+    write("edges.csv", "source,target", np.random.default_rng(0).choice(IDS, (600, 2)))
+    write("labels.csv", "node,label", [(IDS[i], "rare" if i in (1, 2) else NAMES[Y[i]]) for i in range(N) if i % 3])
+    report = run(f"{NODES} --features features.csv --test-folds 2")
+    assert report["test"]["features_only"]["accuracy"] > 0.85
+    assert not report["test"]["graph_helped"]
+    assert any("the graph did not help" in note and "features alone" in note for note in report["notes"])
+    assert any(re.match("never predicted.*rare", note) for note in report["notes"])
+
+
+def test_a_setting_that_no_flag_gives_stays_automatic(run):
+    communities, y = mr.dsbm(N, clusters=3, density=0.4, between=0.02, forward=0.5)
+    write("edges.csv", "source,target", [(IDS[u], IDS[v]) for u, v in zip(*communities.nonzero(), strict=True)])
+    settings = run(f"{NODES} --conv magnet-gcn --q 0")["settings"]
+    assert (settings["conv"], settings["q"], settings["node_vectors"]) == ("magnet-gcn", 0, True)
+    assert np.mean([label == NAMES[y[IDS.index(node)]] for node, label, *_ in table()[1:]]) > 0.95
 
 
 def test_the_score_is_on_labels_that_were_never_seen(run, fits):
@@ -111,14 +149,15 @@ def test_the_score_is_on_labels_that_were_never_seen(run, fits):
     report = run(f"{NODES} --node-vectors --test-folds 5")
     assert report["test"]["labels"] == N
     assert report["test"]["accuracy"] < 0.65
-    assert np.bincount(np.concatenate([sets["train"] for _, sets in fits[:5]])).tolist() == [4] * N
-    assert [sets for _, sets in fits[5:]] == [{}]  # the last fit has every label
+    final, *tests = [np.not_equal(y, None) for (_, _, y), _ in fits]
+    assert final.all()
+    assert np.sum(tests, axis=0).tolist() == [4] * N
 
 
-@pytest.mark.parametrize(("labels", "tested"), [("ab", 0), ("aab", 2), ("aabb", 4), ("aaabbbc", 6)])
+@pytest.mark.parametrize(("labels", "tested"), [("ab", 0), ("aab", 3), ("aabb", 4), ("aaabbbc", 7)])
 def test_very_few_labels(run, labels, tested):
     write("labels.csv", "node,label", zip(IDS, labels, strict=False))
-    report = run(NODES)
+    report = run(TESTED)
     assert (report["test"] or {"labels": 0})["labels"] == tested
     assert any("too few to test" in note for note in report["notes"]) == (tested < len(labels))
     assert len(table()) == N + 1
@@ -195,16 +234,16 @@ def test_info_and_spectrum(run):
 
 def test_a_dataset_stands_for_files(run, monkeypatch):
     monkeypatch.setattr(datasets, "load", lambda name: datasets.Dataset(name, A, sp.csr_array(X), Y, "us", []))
-    report = run(f"nodes texas --out out.csv --save model {QUICK}")
+    report = run(f"nodes texas --out out.csv --save model {QUICK} --epochs 5 --test-folds 0")
     assert (report["features"], report["classes"]) == (2, {"0": 30, "1": 30, "2": 30})
-    assert np.mean([int(label) == Y[int(node)] for node, label, _ in table()[1:]]) > 0.8
+    assert np.mean([int(label) == Y[int(node)] for node, label, *_ in table()[1:]]) > 0.8
     run("predict model texas --out again.csv")
     assert table("again.csv") == table()
     Path("texas").write_text("1 2\n")
     assert run("info texas")["nodes"] == 2
 
 
-@pytest.mark.parametrize("command", [NODES, LINKS, "spectrum edges.csv --labels labels.csv"])
+@pytest.mark.parametrize("command", [f"{NODES} --test-folds 1", LINKS, "spectrum edges.csv --labels labels.csv"])
 def test_plots_and_words(command, capsys):
     pytest.importorskip("matplotlib")
     assert cli.main(shlex.split(f"{command} --plot plot.png")) == 0
@@ -286,7 +325,7 @@ def test_the_examples_in_the_help_parse(command, capsys):
 
 @pytest.mark.parametrize(("command", "estimator"), [(NODES, mr.NodeClassifier), (LINKS, mr.LinkPredictor)])
 def test_each_default_can_be_typed(command, estimator):
-    for name in fitting.SETTINGS.keys() - {"node_vectors"}:
+    for name in fitting.SETTINGS.keys() - {"node_vectors", "normalize"}:
         default = getattr(estimator, name)
         args = cli.parser().parse_args([*command.split(), f"--{name.replace('_', '-')}", str(default)])
         assert getattr(args, name) == default
@@ -301,10 +340,10 @@ def test_version(capsys):
 def test_tuning_keeps_every_setting_that_a_flag_gives(run, monkeypatch):
     searches = []
     monkeypatch.setattr(fitting, "tune", lambda *a, **k: searches.append(mr.tune(*a, **k)) or searches[-1])
-    dropout = mr.NodeClassifier.dropout
-    report = run(f"{NODES} --tune --trials 3 --hidden 7 --test-folds 0 --dropout {dropout} --weight-decay auto")
+    dropout = 0.5
+    report = run(f"{NODES} --tune --trials 3 --hidden 7 --dropout {dropout} --order 1 --weight-decay auto")
     assert report["settings"].items() >= {"hidden": 7, "q": 0.2, "dropout": dropout}.items()
-    assert searches[0].best_params_.keys() & {"hidden", "q", "dropout", "weight_decay"} == {"weight_decay"}
+    assert searches[0].best_params_.keys() & {"hidden", "q", "dropout", "order", "weight_decay"} == {"weight_decay"}
 
 
 def test_tuning_on_dask_gives_the_serial_result(run):

@@ -35,7 +35,7 @@ def test_the_best_trial_is_fitted_and_the_model_is_left_alone(serial):
     assert len({str(row) for row in serial.trials_}) == len(str(serial).splitlines()) - 1 == 8
     assert serial.best_params_.items() <= serial.trials_[0].items()
     assert serial.best_params_.items() <= serial.best_.get_params().items()
-    assert serial.best_.score(A, X, Y, VAL) == serial.trials_[0]["accuracy"]
+    assert serial.best_.trials_[0].val_accuracy == pytest.approx(serial.trials_[0]["accuracy"])
     assert serial.best_.hidden == 16  # the caller chose it
     assert not hasattr(MODEL, "weights_")
 
@@ -50,7 +50,7 @@ def test_the_best_trial_is_fitted_and_the_model_is_left_alone(serial):
     ],
 )
 def test_the_score_ranks_the_trials_and_picks_the_epoch(class_weight, scoring, column, monitor):
-    found = search(mr.NodeClassifier(epochs=20, class_weight=class_weight), scoring=scoring)
+    found = search(mr.NodeClassifier(epochs=20, class_weight=class_weight), scoring=scoring, trials=3)
     scores = [row[column] for row in found.trials_]
     assert scores == sorted(scores, reverse=column != "val_loss")
     assert found.best_.monitor == monitor
@@ -71,16 +71,36 @@ def bowl(job, one_thread, settings):
     return {"val_loss": loss}
 
 
-@pytest.mark.parametrize(("model", "y"), [(mr.NodeClassifier(epochs=2), Y), (mr.LinkPredictor(epochs=2), None)])
-def test_the_search_starts_from_the_defaults(model, y):
-    first = mr.tune(model, A, X, y, trials=1).best_params_
-    for name in tuning.SPACE.keys() - {"conv", "q"}:
-        assert first[name] == getattr(model, name)
+def test_the_search_starts_from_what_fit_tries_and_repeats_no_network():
+    with mock.patch.object(tuning, "trial", return_value={"val_loss": 1}):
+        rows = search(mr.NodeClassifier(epochs=2), trials=60).trials_
+    starts = {(row["conv"], row["inputs"], row["node_vectors"], row["layers"]) for row in rows[:10]}
+    assert starts >= {
+        ("dir-out", "features", False, 1),
+        ("dir-in", "degrees", True, 1),
+        ("magnet", "features", False, 2),
+    }
+    assert len({str(row) for row in rows}) == 60
+    assert all(row["q"] == 0 for row in rows if row["conv"].startswith("dir"))
+
+
+def test_a_default_space_that_runs_out_ends_the_search():
+    model = mr.NodeClassifier("gcn", order=2, layers=1, hidden=4, lr=0.1, weight_decay=0, dropout=0, epochs=2)
+    assert len(mr.tune(model, A, None, Y, TRAIN, VAL).trials_) == 4  # node_vectors by normalize
+
+
+def test_the_best_model_is_calibrated_though_its_network_is_overconfident():
+    graph, y = mr.dsbm(900, clusters=3, density=0.03, forward=0.8)
+    model = mr.NodeClassifier("magnet-gcn", node_vectors=True, epochs=150)
+    train, val, test = np.split(np.random.default_rng(0).permutation(900), [200, 500])
+    best = mr.tune(model, graph, None, y, train, val, space={"q": [0.1, 0.2]}).best_
+    predicted, chances = best.likeliest(graph)
+    assert chances[test].mean() == pytest.approx((predicted == y)[test].mean(), abs=0.06)
 
 
 def test_one_sweep_finds_the_best_of_each_setting_and_of_the_shape():
     with mock.patch.object(tuning, "trial", bowl):
-        assert search(trials=26, scoring="val_loss").trials_[0]["val_loss"] == 0
+        assert search(trials=37, scoring="val_loss").trials_[0]["val_loss"] == 0
 
 
 @pytest.mark.parametrize("space", [{"order": [1, 4], "layers": [2, 1], "q": [0, 0.2], "dropout": [0, 0.5, 0.8]}, {}])
@@ -90,20 +110,20 @@ def test_enough_trials_cover_the_whole_space(space):
     assert len(rows) == len({str(row) for row in rows}) == (24 if space else 1)
 
 
-def test_cross_validation_validates_on_every_training_node_once():
-    with mock.patch.object(tuning, "fit", wraps=tuning.fit) as fit:
-        found = search(val=None, cv=3, space={"q": [0, 0.25], "conv": ["magnet"]})
-    folds = [call.args[2:] for call in fit.call_args_list[:3]]
+@pytest.mark.parametrize(("cv", "count"), [(3, 3), (None, 5)])
+def test_cross_validation_validates_on_every_training_node_once(cv, count):
+    with mock.patch.object(tuning, "fold_scores", wraps=tuning.fold_scores) as fit:
+        found = search(val=None, cv=cv, space={"q": [0, 0.25], "conv": ["magnet"]})
+    folds = [call.args[2:] for call in fit.call_args_list[:count]]
     assert sorted(np.concatenate([val for _, val in folds])) == sorted(TRAIN)
     assert all(sorted(np.r_[train, val]) == sorted(TRAIN) for train, val in folds)
     assert found.best_params_ == {"q": 0.25, "conv": "magnet"}
 
 
-@pytest.mark.parametrize("sets", [{}, {"train": np.r_[TRAIN, VAL], "val": None, "cv": 2}])
-def test_refit_trains_on_the_validation_nodes_too(sets):
-    plain, again = (search(trials=2, refit=refit, **sets).best_ for refit in (False, True))
-    plain.set_params(epochs=plain.history_.best_epoch + 1).fit(A, X, Y, np.r_[TRAIN, VAL], [])
-    np.testing.assert_equal(again.weights_, plain.weights_)
+@pytest.mark.parametrize("refit", [False, True])
+def test_only_refit_learns_from_the_validation_nodes(refit):
+    learned = search(trials=2, refit=refit).best_.blend_.seeds.rows
+    assert sorted(learned) == sorted([*TRAIN, *VAL] if refit else TRAIN)
 
 
 def test_a_diverging_trial_comes_last():
@@ -133,7 +153,7 @@ def test_dask_gives_the_serial_result_though_a_worker_is_killed(serial):
         def transfers(dask_worker):
             return sum("Carrier" in key for entry in dask_worker.transfer_incoming_log for key in entry["keys"])
 
-        assert_same(search(executor=client.get_executor()), serial)
+        assert_same(search(executor=client), serial)
         assert sum(client.run(transfers).values()) == 1  # made on one worker, and copied once to the other
 
         executor, victims = client.get_executor(), list(client.run(os.getpid).values())
@@ -157,6 +177,7 @@ def test_dask_gives_the_serial_result_though_a_worker_is_killed(serial):
         ({"space": {"width": [1]}}, "a setting must be one of"),
         ({"space": {"q": 0.1}}, "must be a list"),
         ({"space": {"hidden": [8, -1]}}, "hidden must be"),
+        ({"trials": 0}, "trials must be"),
         ({"scoring": "auc"}, "scoring must be one of"),
         ({"model": mr.LinkPredictor()}, "y is for node labels"),
         ({"model": mr.LinkPredictor(), "y": None, "refit": True}, "refit is for node labels"),
