@@ -82,7 +82,7 @@ def charge(model: Estimator, ax: "Axes | None" = None) -> "Figure":
     'Does direction help?'
     """
     require_training(model)
-    worst_first = sorted(model.trials_, key=lambda trial: -trial.val_loss)
+    worst_first = sorted(model.trials_, key=lambda trial: (trial.folds, -trial.val_loss))
     best = {(trial.conv, trial.q): trial for trial in worst_first}
     chosen = worst_first[-1]
     ax = panel(ax)

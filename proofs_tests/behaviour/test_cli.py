@@ -128,7 +128,7 @@ def test_nodes_keeps_and_marks_the_given_labels_and_so_does_predict(run):
 def test_nodes_says_when_the_graph_did_not_help_and_a_class_is_never_predicted(run):
     write("edges.csv", "source,target", np.random.default_rng(0).choice(IDS, (600, 2)))
     write("labels.csv", "node,label", [(IDS[i], "rare" if i in (1, 2) else NAMES[Y[i]]) for i in range(N) if i % 3])
-    report = run(f"{NODES} --features features.csv --test-folds 2")
+    report = run(f"{NODES} --features features.csv --test-folds 2 --epochs 40")
     assert report["test"]["features_only"]["accuracy"] > 0.85
     assert not report["test"]["graph_helped"]
     assert any("the graph did not help" in note and "features alone" in note for note in report["notes"])

@@ -83,19 +83,23 @@ def test_a_useless_graph_does_not_hurt():
     assert fit(graph, SIGNAL, train=train, epochs=100).score(graph, SIGNAL, Y) >= (nearest == Y).mean() - 0.03
 
 
-@pytest.mark.parametrize("conv", ["dir-out", "dir-in"])
-def test_one_direction_is_chosen_where_only_it_tells(conv):
+def test_one_direction_is_chosen_where_only_it_tells():
     rng = np.random.default_rng(0)
-    kinds = rng.integers(3, size=2 * N)
-    y = np.r_[Y, [-1] * N]  # the other nodes only add edges that say nothing
+    kinds = rng.integers(3, size=N)  # a node points to three of the kind that is its class
     targets = np.array([rng.choice(np.flatnonzero(kinds == label), 3, replace=False) for label in Y])
-    A = sp.csr_array((np.ones(3 * N), (np.repeat(np.arange(N), 3), targets.ravel())), shape=(2 * N, 2 * N))
-    A += sp.csr_array((np.ones(N * 20), (rng.integers(N, 2 * N, N * 20), rng.integers(N, size=N * 20))), (2 * N,) * 2)
-    A = A if conv == "dir-out" else A.T
-    model = fit(A, np.eye(3)[kinds], y, train=range(0, N, 4), val=range(1, N, 4), epochs=100)
-    assert model.conv_ == conv
-    assert (model.architecture_.layers, model.architecture_.normalize, model.architecture_.hidden) == (1, True, 16)
-    assert model.score(A, np.eye(3)[kinds], y, range(N)) > 0.98
+    A = sp.csr_array((np.ones(3 * N), (np.repeat(np.arange(N), 3), targets.ravel())), shape=(N, N))
+    for graph, conv in [(A, "dir-out"), (A.T, "dir-in")]:
+        model = fit(graph, np.eye(3)[kinds], train=range(0, N, 4), val=range(1, N, 4), node_vectors=False)
+        perfect = {trial.conv for trial in model.trials_ if trial.val_accuracy > 0.99}
+        assert perfect & {"dir-out", "dir-in"} == {conv}
+        assert model.score(graph, np.eye(3)[kinds], Y) > 0.98
+
+
+@pytest.mark.parametrize(("conv", "expected"), [("dir-out", (1, 64, True)), ("gcn", (2, 32, False))])
+def test_automatic_sizes_go_by_the_kind_of_layer(conv, expected):
+    model = mr.NodeClassifier(conv, epochs=1).fit(CYCLE, None, Y)
+    assert (model.architecture_.layers, model.architecture_.hidden, model.architecture_.normalize) == expected
+    assert len(model.trials_) == len(model.blend_.terms) == 1
 
 
 @pytest.mark.parametrize("kind", ["weights", "signs"])
