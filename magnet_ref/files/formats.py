@@ -77,7 +77,9 @@ def from_networkx(file: InputFile, G: Any) -> Graph:
     if file.reading.format != "networkx":
         return _from_lists(file, list(G), nodes, ends, links, not G.is_directed())
     weights = _weights(file, links, file.options.weight or ("weight" if "weight" in links else None))
-    return replace(assemble(file, as_ids(iter(G)), *ends.T, weights, not G.is_directed()), attributes=nodes)
+    return replace(
+        assemble(file, as_ids(iter(G)), ends[:, 0], ends[:, 1], weights, not G.is_directed()), attributes=nodes
+    )
 
 
 def from_arrow(file: InputFile, columns: Any) -> Table:
@@ -275,7 +277,7 @@ def _from_lists(
     if len(names) > 1 and file.options.weight is None and not file.options.unweighted:
         raise file.error(None, f"{shown(*names)} may each be the weight", "Choose one with --weight")
     weights = _weights(file, edges, file.options.weight or (names[0] if names else None))
-    graph = assemble(file, array(distinct), *position[ends.T], weights, two_way)
+    graph = assemble(file, array(distinct), position[ends[:, 0]], position[ends[:, 1]], weights, two_way)
     order = position.argsort().tolist()
     return replace(graph, attributes={name: [values[i] for i in order] for name, values in nodes.items()})
 

@@ -99,8 +99,8 @@ def _is_header(table: Table, row: list[str], known: Strings) -> bool | None:
         return True
     if all(re.search(r"[\d@]", cell) for cell in row[:2]):  # codes and addresses
         return False if all(re.search(r"[\d@]", shape) for shape in shapes) else None
-    alone = _lone(ids).all(axis=0)
-    return True if alone.sum() + 1 <= RARE * len(alone) else None
+    lone_edges = 1 + _lone(ids).all(axis=0).sum()
+    return True if lone_edges <= RARE * len(below[0]) else None
 
 
 def _gives_counts(row: list[str], ids: Strings) -> bool:

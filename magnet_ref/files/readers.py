@@ -169,7 +169,7 @@ def _node_table(source: Any, kind: str, nodes: Ids, options: dict[str, Any]) -> 
         return found
     file.reading.format = found.reading.format
     file.options = replace(file.options, id=1, decimal=".")
-    columns = [as_text(values) for values in (found.nodes, *found.attributes.values())]
+    columns = [as_text(found.nodes), *map(as_text, found.attributes.values())]
     table = Table(file, columns, range(1, len(found.nodes) + 1), ["(id)", *found.attributes])
     if len(table.used) < 2:
         raise file.error(None, "its nodes have no attributes", f"Give the {kind} in a table")

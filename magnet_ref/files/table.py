@@ -132,4 +132,4 @@ class Table:
     def counts_rows(self, j: int) -> bool:
         """Whether a column begins with whole numbers that rise by one."""
         cells = self.columns[j][:1000]
-        return matches(cells, r"\d{1,18}").all() and bool((np.diff(array(cells.cast("int64"))) == 1).all())
+        return bool(matches(cells, r"\d{1,18}").all() and (np.diff(array(cells.cast("int64"))) == 1).all())

@@ -13,7 +13,9 @@ import pytest
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 FENCE = re.compile(r"^( *)```(\w*)[^\n]*\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
-OPTIONAL = r"need matplotlib|needs Dask|No module named '(matplotlib|distributed|networkx|pandas|cupy|torch\w*)'"
+OPTIONAL = (
+    r"need matplotlib|needs (Dask|igraph)|No module named '(matplotlib|distributed|networkx|pandas|cupy|torch\w*)'"
+)
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
