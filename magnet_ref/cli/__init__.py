@@ -46,7 +46,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return BROKEN_PIPE
     except (ValueError, OSError, MemoryError, ImportError, RuntimeError) as error:
         cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
-        print(f"magnet-ref: error: {cause or type(error).__name__}", file=sys.stderr)
+        cause = cause or ("out of memory" if isinstance(error, MemoryError) else type(error).__name__)
+        print(f"magnet-ref: error: {cause}", file=sys.stderr)
         return ERROR
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from ..graphs.index import spelling
 
 Strings: TypeAlias = Any  # a pyarrow.Array or ChunkedArray of strings
+MANY_CHUNKS = 200
 
 
 class _Lazy:
@@ -47,8 +48,9 @@ def as_text(values: Iterable[Any]) -> Strings:
 
 
 def joined(columns: Iterable[Strings]) -> Strings:
-    """The columns end to end, without a copy."""
-    return pa.chunked_array([chunk for column in columns for chunk in getattr(column, "chunks", [column])], pa.string())
+    """The columns end to end. A call costs something for each chunk, so many chunks are copied into one."""
+    chunks = [chunk for column in columns for chunk in getattr(column, "chunks", [column])]
+    return pa.chunked_array([pa.concat_arrays(chunks)] if len(chunks) > MANY_CHUNKS else chunks, pa.string())
 
 
 def array(values: Any) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .arrow import Strings, array, csv, matches, pa, pc
+from .arrow import Strings, array, csv, joined, matches, pa, pc
 from .names import header_score
 from .options import DELIMITERS, InputFile, shown
 from .table import Table
@@ -264,20 +264,18 @@ def _parse(file: InputFile, text: str, delimiter: str, width: int, first_line: i
         parsed = pa.concat_tables([parsed, parse("\n".join(mended.values()) + "\n")])
         parsed = parsed.take(np.argsort(np.r_[whole, list(mended)]))
 
-    columns = parsed.columns
-    lines = np.arange(first_line - 1, first_line - 1 + len(parsed), dtype=np.int32)
+    height = len(parsed)
+    cells = joined(parsed.columns)  # one column after another, so that a wide table takes no more calls
     del parsed
-    if len(lines) < text.count("\n"):
-        inner = sum(array(pc.count_substring(cells, "\n")) for cells in columns)
+    lines = np.arange(first_line - 1, first_line - 1 + height, dtype=np.int32)
+    if height < text.count("\n"):
+        inner = array(pc.count_substring(cells, "\n")).reshape(width, height).sum(axis=0)
         file.note(f"quoted cells run over several lines in {np.count_nonzero(inner):,} of the rows")
         lines = lines + np.cumsum(inner) - inner
-    filled = np.zeros(len(lines), bool)
-    for j in range(width):
-        columns[j] = pc.utf8_trim_whitespace(columns[j])
-        filled |= array(pc.not_equal(columns[j], ""))
+    cells = pc.utf8_trim_whitespace(cells)
+    filled = array(pc.not_equal(cells, "")).reshape(width, height).any(axis=0)
     if not filled.any():
         raise file.error(None, "it has no rows", "Check that it is the right file")
-    keep = pa.array(filled)
-    for j in range(width):
-        columns[j] = columns[j].filter(keep)
-    return Table(file, columns, lines[filled])
+    cells = cells.filter(np.tile(filled, width))
+    lines = lines[filled]
+    return Table(file, [cells.slice(j * len(lines), len(lines)) for j in range(width)], lines)

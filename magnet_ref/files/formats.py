@@ -24,7 +24,7 @@ from .graph import Graph, assemble, check_size, counted_ids, number_ids
 from .names import role
 from .options import InputError, InputFile, shown
 from .table import Table
-from .text import MAX_BYTES, MAX_CELLS, MAX_LINES, decode
+from .text import MAX_BYTES, MAX_CELLS, MAX_LINES, TREES, decode
 
 Attributes = dict[str, list[Any]]  # for each name, a value for each node or edge
 TREE_BYTES = 15  # of memory for each byte of a file that is parsed into a tree
@@ -53,6 +53,8 @@ def read_format(file: InputFile, data: bytes) -> Graph:
     readers = {"SciPy .npz": _npz, "Matrix Market": _matrix_market, "XML": _xml, "GML": _gml, "Pajek": _pajek}
     if file.reading.format not in readers:
         raise file.error(None, f"it is {file.reading.format}, which is not read", "Export it as GraphML or CSV")
+    if file.reading.format in TREES:
+        memory.require(TREE_BYTES * len(data), f"reading {file.reading.file}", "export it as an edge list in CSV")
     with parsing(file):
         return readers[file.reading.format](file, data)
 
@@ -184,7 +186,7 @@ def _xml(file: InputFile, data: bytes) -> Graph:
         G = _igraph(file, "Read_GraphML", data)
         graph = _from_igraph(file, G, _attributes(G.vs).get("id", []))
     else:
-        networkx = _library(file, "networkx", len(data))
+        networkx = _library(file, "networkx")
         data = re.sub(rb"http://(?:www\.)?gexf\.net/1\.3", b"http://www.gexf.net/1.2draft", data)  # Gephi has both
         graph = from_networkx(file, networkx.read_gexf(io.BytesIO(data)))
     if graph.reading.rows < seen["edge"] or len(graph.nodes) < seen["node"]:
@@ -223,8 +225,7 @@ def _pajek(file: InputFile, data: bytes) -> Graph:
     return _from_igraph(file, G, range(1, G.vcount() + 1), "name", np.array(two_way, bool))
 
 
-def _library(file: InputFile, name: str, size: int) -> Any:
-    memory.require(TREE_BYTES * size, f"reading {file.reading.file}", "export it as an edge list in CSV")
+def _library(file: InputFile, name: str) -> Any:
     try:
         return import_module(name)
     except ImportError as error:
@@ -232,7 +233,7 @@ def _library(file: InputFile, name: str, size: int) -> Any:
 
 
 def _igraph(file: InputFile, reader: str, data: bytes) -> Any:
-    igraph = _library(file, "igraph", len(data))
+    igraph = _library(file, "igraph")
     with tempfile.TemporaryFile() as copy:  # igraph reads only real files
         copy.write(data)
         copy.seek(0)

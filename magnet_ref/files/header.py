@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from .arrow import Strings, among, array, joined, matches, pc, strings
-from .delimited import Row, parse_table
+from .delimited import TOP, Row, parse_table
 from .names import header_score, named_ends, role
 from .numbers import ABSENT, NUMBER
 from .options import BY_ID, DELIMITERS, InputFile, shown
@@ -60,7 +60,8 @@ def _is_header(table: Table, row: list[str], known: Strings) -> bool | None:
     ids = joined(below[:2])
     is_edge = table.file.kind == "edges"
     is_number = matches(strings(row), NUMBER)
-    above_numbers = np.array([len(cells) > 0 and matches(cells[:200], f"|{NUMBER}").all() for cells in below])
+    above_numbers = matches(joined(cells[:TOP] for cells in below), f"|{NUMBER}").reshape(len(row), -1).all(axis=1)
+    above_numbers &= len(ids) > 0
     first_again, second_again = (pc.index(ids, cell).as_py() >= 0 for cell in row[:2])
     counting = [str(j) for j in range(len(row))]  # pandas' names for unnamed columns
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..data import tables
-from .arrow import Strings, among, array, matches, pa, pc, strings
+from .arrow import Strings, among, array, joined, matches, pa, pc, strings
 from .graph import note_lookalikes, number_ids
 from .numbers import ABSENT, NUMBER
 from .options import BY_ID, InputError, Reading, listed, shown
@@ -81,11 +81,8 @@ def features_of(table: Table) -> Features:
     if not columns:
         ignored = {j for j in table.named("label") if table.name(j).casefold() not in ("y", "category")}
         ignored |= {j for j in table.named("index") if table.names[j].casefold() != "index"}
-        columns = [
-            j
-            for j in range(len(table.columns))
-            if j not in ignored and (j in table.used or table.name(j) in table.names)
-        ]
+        named = {j for j, name in enumerate(table.names) if name}  # an empty column may be a model's feature
+        columns = sorted({*table.used, *named} - ignored)
     ignored = {node, *(table.find("ignore", name) for name in listed(file.options.ignore))}
     columns = [j for j in dict.fromkeys(columns) if j not in ignored]
     if not columns:
@@ -133,9 +130,10 @@ def _values(table: Table, columns: list[int]) -> dict[str, np.ndarray | Strings]
     missing = strings(["", *listed(table.file.options.missing)])
     parts: dict[int, dict[str, np.ndarray | Strings]] = {}
     numeric = {}
+    are_all_plain = _are_plain_numbers(joined(table.columns[j] for j in columns))
     for j in columns:
         cells = table.columns[j]
-        if table.file.options.missing is None and _are_plain_numbers(cells):
+        if table.file.options.missing is None and (are_all_plain or _are_plain_numbers(cells)):
             numeric[j] = cells
             continue
         cells = pc.if_else(among(cells, missing), None, cells)

@@ -29,7 +29,8 @@ class Table:
     @cached_property
     def used(self) -> list[int]:
         """The columns that hold anything."""
-        return [j for j, cells in enumerate(self.columns) if pc.max(pc.binary_length(cells)).as_py()]
+        filled = array(pc.not_equal(joined(self.columns), "")).reshape(len(self.columns), len(self.lines))
+        return np.flatnonzero(filled.any(axis=1)).tolist()
 
     @property
     def has_words(self) -> bool:

@@ -22,6 +22,7 @@ MAX_COLUMNS = 1_000_000
 MAX_CELLS = 300_000_000
 HELD_BYTES = 2**28  # a longer file is measured before it is held, so that refusing it takes little memory
 COPIES = 4  # of a file, in memory at once while it is read
+TREES = ("XML", "GML", "Pajek")  # libraries hold these as many small objects, so they may be half as long
 PACKED: dict[bytes, Callable[..., Any]] = {rb"\x1f\x8b": gzip.open, rb"BZh\d[1\x17]": bz2.open, rb"\xfd7zXZ": lzma.open}
 
 # How the formats other than a table begin, after any comments
@@ -54,19 +55,22 @@ def read_bytes(file: InputFile, path: FilePath) -> bytes:
 
 def _within_limits(file: InputFile, stream: IO[bytes], can_rewind: bool) -> bytes:
     held = io.BytesIO()
-    size = lines = 0
+    size = lines = cells = 0
     while chunk := stream.read(MAX_LINE_BYTES):
         if not size:
             start = chunk[:100_000].replace(b"\0", b"")  # so that UTF-16 begins as UTF-8 does
             file.reading.format = next((name for name, begins in FORMATS.items() if re.match(begins, start)), "table")
+            delimiter = max(b",;\t|", key=start.count)
         size += len(chunk)
-        file.limit("bytes", size, MAX_BYTES)
+        file.limit("bytes", size, MAX_BYTES // 2 if file.reading.format in TREES else MAX_BYTES)
         if file.reading.format in ("table", "Matrix Market", "Pajek"):
             line_ends = chunk.count(b"\n") or chunk.count(b"\r")
             if not line_ends and len(chunk) == MAX_LINE_BYTES:
                 raise file.error(lines + 1, f"the line is over {MAX_LINE_BYTES:,} bytes long", "Give a table")
             lines += line_ends
+            cells += chunk.count(delimiter)
             file.limit("lines", lines, MAX_LINES)
+            file.limit("cells", cells, MAX_CELLS)
         if size <= HELD_BYTES or not can_rewind:
             held.write(chunk)
     if held.tell() == size:

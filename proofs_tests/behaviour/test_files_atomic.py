@@ -113,7 +113,12 @@ def test_files_differ_on_a_drive_without_inode_numbers(tmp_path, monkeypatch):
     for name in "ab":
         write(tmp_path / name)
     real = os.stat
-    monkeypatch.setattr(os, "stat", lambda *args, **more: os.stat_result((s := real(*args, **more))[:1] + (0,) + s[2:]))
+
+    def without_inode(*args, **more):
+        mode, _, *rest = real(*args, **more)
+        return os.stat_result((mode, 0, *rest))
+
+    monkeypatch.setattr(os, "stat", without_inode)
     check_destinations([tmp_path / "a"], [tmp_path / "b"])
     with pytest.raises(ValueError, match="is the input"):
         check_destinations([tmp_path / "a"], [tmp_path / "." / "a"])
