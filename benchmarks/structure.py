@@ -1,7 +1,7 @@
 """Structure with no labels: how well and how fast `cluster` finds it, and the speed of `positional_encodings`.
 
 planted     the adjusted Rand index on PyGSD's DSBM generator, beside DIGRAC's (needs PyGSD)
-real        the same against the known classes of real graphs, beside spectral clustering
+real        the same against the known classes of real graphs, beside two undirected methods
 million     seconds and peak memory for a million edges
 encodings   seconds for 10,000 small graphs at ten q, beside a loop over `numpy.linalg.eigh`
 """
@@ -15,6 +15,7 @@ import warnings
 from collections.abc import Callable
 from pathlib import Path
 
+import networkx as nx
 import numpy as np
 import scipy.sparse as sp
 from sklearn.cluster import SpectralClustering
@@ -91,7 +92,7 @@ def email(folder: Path) -> Labelled:
     return workloads.simple_graph(*ends.T, len(nodes)), departments[nodes.argsort()]
 
 
-def undirected_baseline(A: sp.csr_array, y: np.ndarray, seed: int) -> float:
+def spectral_baseline(A: sp.csr_array, y: np.ndarray, seed: int) -> float:
     """scikit-learn's spectral clustering of the main component of A + Aᵀ. The other nodes join its largest cluster."""
     rows = main_component(A)
     S = (A + A.T)[rows][:, rows].astype(float)
@@ -103,16 +104,25 @@ def undirected_baseline(A: sp.csr_array, y: np.ndarray, seed: int) -> float:
     return adjusted_rand_score(y, labels)
 
 
+def louvain_baseline(A: sp.csr_array, y: np.ndarray, seed: int) -> float:
+    """networkx's Louvain method on A + Aᵀ, which chooses its own k."""
+    labels = np.empty(len(y), int)
+    for label, members in enumerate(nx.community.louvain_communities(nx.from_scipy_sparse_array(A + A.T), seed=seed)):
+        labels[list(members)] = label
+    return adjusted_rand_score(y, labels)
+
+
 def real(args: argparse.Namespace) -> None:
     graphs = {"email": email(args.email)}
     for name in ("telegram", "cora_ml", "citeseer"):
         data = mr.datasets.load(name)
         graphs[name] = data.adjacency, data.labels
-    table("Graph", "Classes", "Undirected spectral, given k", "Ours, given k", "Ours, choosing k", "k chosen")
+    table("Graph", "Classes", "Spectral, given k", "Ours, given k", "Louvain", "Ours, choosing k", "k chosen")
     for name, (A, y) in graphs.items():
         told, untold, chosen = np.array([scores(A, y, seed) for seed in SEEDS]).T
-        baseline = np.mean([undirected_baseline(A, y, seed) for seed in SEEDS])
-        row(name, len(set(y)), baseline, told.mean(), untold.mean(), span(chosen))
+        spectral = np.mean([spectral_baseline(A, y, seed) for seed in SEEDS])
+        louvain = np.mean([louvain_baseline(A, y, seed) for seed in SEEDS])
+        row(name, len(set(y)), spectral, told.mean(), louvain, untold.mean(), span(chosen))
 
 
 def nested_communities(n: int, edges: int) -> sp.csr_array:

@@ -24,7 +24,7 @@ LEAST_DISPERSION = 0.01  # times the mean weight; a complete graph with equal we
 
 
 @dataclass(frozen=True, eq=False)
-class Blocks:
+class Grouping:
     """Soft clusters, and all that the model needs to know of them."""
 
     membership: np.ndarray  # [nodes, k]: the chance that each node is in each cluster
@@ -55,7 +55,7 @@ class Blocks:
         entropy = -np.einsum("ur,ur->u", R, np.log(R + TINY)).sum(dtype=np.float64)
         return float(edges.sum() + partition + entropy)
 
-    def merged(self) -> "Blocks":
+    def merged(self) -> "Grouping":
         """The same, with the two clusters joined that send and receive most alike.
 
         That is Ward's rule on √ω, on which scale Poisson noise is the same at every rate.
@@ -75,7 +75,7 @@ class Blocks:
             return rest
 
         observed, expected = (joined(joined(table).mT).mT for table in (self.observed, self.expected))
-        return Blocks(joined(self.membership), joined(self.sizes), joined(self.mass), observed, expected)
+        return Grouping(joined(self.membership), joined(self.sizes), joined(self.mass), observed, expected)
 
 
 class BlockModel:
@@ -88,21 +88,21 @@ class BlockModel:
         self.totals = np.array([layer.data.sum(dtype=np.float64) for layer in self.layers])[:, None, None]
         self.theta = activity(A).astype(np.float32)
 
-    def fit(self, membership: np.ndarray, steps: int) -> Blocks:
+    def fit(self, membership: np.ndarray, steps: int) -> Grouping:
         """Improve `membership` by at most this many steps of EM."""
-        blocks, sent = self.measure(membership)
+        grouping, sent = self.measure(membership)
         for _ in range(steps):
-            R = self.posterior(blocks, sent)
-            R -= blocks.membership
+            R = self.posterior(grouping, sent)
+            R -= grouping.membership
             moved = abs(R).sum() / 2
             R *= DAMPING
-            R += blocks.membership
-            blocks, sent = self.measure(R)
+            R += grouping.membership
+            grouping, sent = self.measure(R)
             if moved < SETTLED * len(R):
                 break
-        return blocks
+        return grouping
 
-    def measure(self, R: np.ndarray) -> tuple[Blocks, list[np.ndarray]]:
+    def measure(self, R: np.ndarray) -> tuple[Grouping, list[np.ndarray]]:
         """The M step: the sums over the clusters R, and in each layer, the weight that each node sends to each.
 
         The sums are rescaled to their known totals, which undoes float32's drift.
@@ -117,24 +117,24 @@ class BlockModel:
         mass = (self.theta @ R).astype(np.float64)
         active = self.theta[:, None] * R
         pairs = np.maximum(np.outer(mass, mass) - active.T @ active, 0)  # no node is paired with itself
-        return Blocks(R, sizes, mass, observed, self.totals * pairs / pairs.sum()), sent
+        return Grouping(R, sizes, mass, observed, self.totals * pairs / pairs.sum()), sent
 
-    def posterior(self, blocks: Blocks, sent: list[np.ndarray]) -> np.ndarray:
+    def posterior(self, grouping: Grouping, sent: list[np.ndarray]) -> np.ndarray:
         """The E step: each node's chances, given those of all the others."""
-        R = blocks.membership
+        R = grouping.membership
         theta = self.theta[:, None]
         digamma = scipy.special.digamma
 
         # A cluster costs a node the weight that it would expect there, to and from all other nodes …
-        one_way = (self.totals * blocks.rates).sum(axis=0)
+        one_way = (self.totals * grouping.rates).sum(axis=0)
         others = theta * R
-        np.subtract(blocks.mass.astype(np.float32), others, out=others)
+        np.subtract(grouping.mass.astype(np.float32), others, out=others)
         log_odds = others @ (one_way + one_way.T).astype(np.float32)
         log_odds *= -theta
-        log_odds += digamma(blocks.sizes + 1).astype(np.float32)
+        log_odds += digamma(grouping.sizes + 1).astype(np.float32)
 
         # … and earns it log ω for each unit of weight that it has.
-        log_rates = (digamma(blocks.observed + PRIOR) - np.log(blocks.expected + PRIOR)).astype(np.float32)
+        log_rates = (digamma(grouping.observed + PRIOR) - np.log(grouping.expected + PRIOR)).astype(np.float32)
         scratch = others
         for outward, transpose, log_rate in zip(sent, self.transposes, log_rates, strict=True):
             log_odds += np.matmul(outward, log_rate.T, out=scratch)
@@ -170,12 +170,17 @@ def dispersion(A: sp.csr_array) -> float:
     W = abs(A)
     total = W.data.sum()
     theta = activity(A)
-    squares = W.data @ W.data
-    mirrored = W.multiply(W.T).sum()
-    # With μ = total · θθᵀ off the diagonal, this is Σ A² − Σ (A − μ)². Signs vary even where no edge is missing.
-    explained = 2 * total * (theta @ (W @ theta)) - total**2 * ((theta @ theta) ** 2 - np.sum(theta**4))
-    if is_signed(A):
-        explained = 0
-    symmetric = squares + mirrored - 2 * explained  # ½ Σ (A + Aᵀ − 2μ)²
-    antisymmetric = squares - mirrored  # ½ Σ (A − Aᵀ)²
-    return float(max(symmetric / total, antisymmetric / total, LEAST_DISPERSION * W.data.mean()))
+
+    # Sums over the pairs u ≠ v, about their mean μ = total · θθᵀ. Signs vary even where no edge is missing.
+    squared_means = total**2 * ((theta @ theta) ** 2 - np.sum(theta**4))
+    explained = 0 if is_signed(A) else 2 * total * (theta @ (W @ theta)) - squared_means
+    variance = W.data @ W.data - explained  # Σ (A − μ)²
+    covariance = W.multiply(W.T).sum() - explained  # Σ (A − μ)(Aᵀ − μ)
+    least = LEAST_DISPERSION * W.data.mean()
+    correlation = abs(covariance) / max(variance, least * total)
+
+    # Where most edges are present, a missing one must surprise the model no more than its true −log(1 − density).
+    density = A.nnz / (A.shape[0] * (A.shape[0] - 1))
+    if 0.5 < density < 1:
+        least = max(least, W.data.mean() * density / -np.log1p(-density))
+    return float(max(variance / total, least) * (1 + correlation))

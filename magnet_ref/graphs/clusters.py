@@ -10,7 +10,7 @@ import scipy  # its subpackages load when first used, which keeps `import magnet
 import scipy.sparse as sp
 
 from .. import checks, memory
-from .blockmodel import BlockModel, Blocks
+from .blockmodel import BlockModel, Grouping
 from .matrices import both_ways, degrees, graph, is_signed, with_values
 
 MAX_CLUSTERS = 1000
@@ -121,42 +121,42 @@ def partition(A: sp.csr_array, k: int | None, rng: np.random.Generator) -> np.nd
     """Each node's cluster, in no particular order, and with no cluster empty."""
     model = BlockModel(A)
     embedding = Embedding(A, rng)
-    blocks = likeliest(model, embedding) if k is None else merged_down(model, embedding, k)
-    chances = model.fit(blocks.membership, LAST_STEPS).membership
+    grouping = likeliest(model, embedding) if k is None else merged_down(model, embedding, k)
+    chances = model.fit(grouping.membership, LAST_STEPS).membership
     _, labels = np.unique(chances.argmax(axis=1), return_inverse=True)
     while k is not None and labels.max() + 1 < k:  # more were asked for than the model can tell apart
         labels = embedding.split_largest(labels)
     return labels
 
 
-def merged_down(model: BlockModel, embedding: "Embedding", k: int) -> Blocks:
+def merged_down(model: BlockModel, embedding: "Embedding", k: int) -> Grouping:
     """At most k clusters. Starting from more keeps two true ones from being stuck in one."""
     spare = min(k // 2 + 1, MOST_SPARE)
-    blocks = model.fit(embedding.guess(k + spare), FIRST_STEPS)
-    while blocks.k > k:
-        blocks = one_fewer(model, blocks)
-    return blocks
+    grouping = model.fit(embedding.guess(k + spare), FIRST_STEPS)
+    while grouping.k > k:
+        grouping = one_fewer(model, grouping)
+    return grouping
 
 
-def one_fewer(model: BlockModel, blocks: Blocks) -> Blocks:
+def one_fewer(model: BlockModel, grouping: Grouping) -> Grouping:
     """Merge two clusters. If that cost evidence, their nodes may belong elsewhere, so let them move."""
-    merged = blocks.merged()
-    return merged if merged.evidence > blocks.evidence else model.fit(merged.membership, MERGE_STEPS)
+    merged = grouping.merged()
+    return merged if merged.evidence > grouping.evidence else model.fit(merged.membership, MERGE_STEPS)
 
 
-def likeliest(model: BlockModel, embedding: "Embedding") -> Blocks:
+def likeliest(model: BlockModel, embedding: "Embedding") -> Grouping:
     """The clusters with the most evidence, among a single one and those met in merging down from each guess."""
     best = model.fit(np.ones((len(model.theta), 1), np.float32), steps=0)
     for count in GUESSES:
-        blocks = model.fit(embedding.guess(count), FIRST_STEPS)
+        grouping = model.fit(embedding.guess(count), FIRST_STEPS)
         met: list[float] = []
-        while blocks.k > 1:
-            if blocks.evidence > best.evidence:
-                best = blocks
-            met.append(blocks.evidence)
+        while grouping.k > 1:
+            if grouping.evidence > best.evidence:
+                best = grouping
+            met.append(grouping.evidence)
             if max(met[-PATIENCE:]) < max(met):
                 break
-            blocks = one_fewer(model, blocks)
+            grouping = one_fewer(model, grouping)
         if best.k < NEARLY_ALL * count:
             break
     return best

@@ -49,6 +49,7 @@ NOISE = {
     "sparse, in pieces": chance(0.005),
     "dense": chance(0.9),
     "complete": np.ones((40, 40)),
+    "nearly complete": np.minimum(chance(0.99), chance(0.99).T)[:40, :40],
     "undirected": np.maximum(chance(0.05), chance(0.05).T),
     "a tournament": mr.dsbm(100, 1, density=1)[0],
     "hubs": chance(0.02 * np.outer(HUBS, HUBS)),
@@ -132,7 +133,7 @@ def test_a_merge_keeps_the_sums_true():
 
 
 def test_the_dispersion_is_the_variance_over_the_mean():
-    A = (chance(0.3) * np.ceil(5 * uniform(1)))[:30, :30] * (1 - np.eye(30))
+    A = (chance(0.3) * np.exp(4 * uniform(1)))[:30, :30] * (1 - np.eye(30))
     degree = (A + A.T).sum(axis=0)
     mean = np.outer(degree, degree) * (1 - np.eye(30))
     mean *= A.sum() / mean.sum()
