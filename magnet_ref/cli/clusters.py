@@ -86,7 +86,7 @@ def destinations(source: int, weights: np.ndarray, negative: np.ndarray) -> str:
     """Such as "sends 60% to 2, 30% to itself"."""
     if not weights.any():
         return "sends nothing"
-    parts = []
+    parts: list[str] = []
     for target in np.argsort(-weights, kind="stable")[:MOST_TARGETS]:
         share = weights[target] / weights.sum()
         if share > LEAST_SHARE or not parts:

@@ -56,22 +56,22 @@ def cluster(
     >>> cluster(A).tolist()
     [1, 1, 1, 0, 0, 0, 2, 2, 2]
     """
-    A = graph(A, "drop")
-    if not A.nnz:
+    adjacency = graph(A, "drop")
+    if not adjacency.nnz:
         raise ValueError("the graph has no edges between different nodes, so there is nothing to cluster by; add some")
     stray = None if stray is None else checks.integer("stray", stray, -1)
-    rows = rows_to_place(A)
-    k = None if k is None else checked_count(k, len(rows), A.shape[0])
+    rows = rows_to_place(adjacency)
+    k = None if k is None else checked_count(k, len(rows), adjacency.shape[0])
     memory.require(
         BYTES_PER_CHANCE * len(rows) * max(WIDTH, k + MOST_SPARE if k else GUESSES[-1]),
         f"clustering {len(rows):,} nodes",
         "ask for a small k, or keep only the best connected nodes",
     )
 
-    core = A[rows][:, rows]
+    core = adjacency[rows][:, rows]
     found = np.zeros(len(rows), np.intp) if k == 1 else partition(tempered(core), k, np.random.default_rng(rng))
     found = places_downstream(weights_between(abs(core), found), np.bincount(found))[found]
-    labels = np.full(A.shape[0], np.bincount(found).argmax() if stray is None else stray)
+    labels = np.full(adjacency.shape[0], np.bincount(found).argmax() if stray is None else stray)
     labels[rows] = found
     return labels
 
