@@ -171,7 +171,7 @@ def _lead(table: Table, u: int, v: int, *others: int) -> bool:
         elif table.has_words:  # the header has a third name, so nothing says that it is a weight
             fits = rows < FEW or rival >= shared
         elif table.counts_rows(u) and rows > 4:
-            fits = end == v and rival > max(shared, SOME)
+            fits = end == v and rival > max(0.8 * shared, SOME)
         else:  # small weights are ids too, so it takes many of them
             is_varied = _distinct(table, other) >= max(FEW, _distinct(table, end) / 2)
             fits = is_varied and rival > max(1.2 * shared, SOME * min(1, SAMPLE / rows))

@@ -48,7 +48,7 @@ def named_ends(names: Sequence[str]) -> tuple[list[int], list[int]]:
     >>> named_ends(["dst_ip", "src_ip"]), named_ends(["callee", "minutes", "caller"]), named_ends(["ann", "bob"])
     (([1], [0]), ([2], [0]), ([], []))
     """
-    words = {j: _words(name) for j, name in enumerate(names) if role(name) is None}
+    words = {j: _words(name) for j, name in enumerate(names) if role(name) is None and not name.isdecimal()}
     column = {text: j for j, text in words.items()}
     sources, targets = ({j for j, text in words.items() if mark.fullmatch(text)} for mark in _MARKS)
     for j, text in words.items():

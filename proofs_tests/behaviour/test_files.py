@@ -309,6 +309,7 @@ def test_features_without_ids_are_refused(put, text):
 def test_data_frame():
     frame = pytest.importorskip("pandas").read_csv(io.StringIO(CLEAN))
     assert edges(read_graph(frame.iloc[:, ::-1])) == WEIGHTED
+    assert edges(read_graph(frame.set_axis(range(3), axis=1))) == WEIGHTED
 
 
 @pytest.mark.parametrize(
