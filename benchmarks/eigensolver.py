@@ -157,7 +157,7 @@ def row(L: sp.csr_array, limit: float) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("only", nargs="?", default="", help="part of a row's name")
-    parser.add_argument("--limit", type=float, default=6, help="CPU seconds that each solver may take (default: 6)")
+    parser.add_argument("--limit", type=float, default=8, help="CPU seconds that each solver may take (default: 8)")
     args = parser.parse_args()
     print("| Graph | " + " | ".join(SOLVERS) + " |\n" + "| --- " * (len(SOLVERS) + 1) + "|")
     for name, case in CASES.items():
