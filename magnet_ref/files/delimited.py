@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .arrow import Strings, array, csv, joined, matches, pa, pc
-from .names import header_score
+from .names import header_score, named_ends
 from .options import DELIMITERS, InputFile, shown
 from .table import Table
 from .text import MAX_CELLS, MAX_COLUMNS, MAX_LINE_BYTES
@@ -134,6 +134,10 @@ def _titles(file: InputFile, text: str, rows: list[Row], delimiter: str, usual: 
             raise file.error(line(count), cause, remedy)
     else:  # a title has one cell, or any number of words
         is_row = [size > 1 and (delimiter != " " or len(row) == usual) for size, row in zip(filled, cells, strict=True)]
+        if (
+            delimiter == " " and len(rows) > 2 and line(1) - line(0) > line(2) - line(1) == 1
+        ):  # words set apart from numbers
+            is_row[0] &= not ("".join(cells[0]).isalpha() and cells[1][0].isdecimal() and not any(named_ends(cells[0])))
         count = int(np.argmax(is_row[:TOP]))
         ids = {cell for row in cells[count:] for cell in row[:2]}
         for i, row in enumerate(cells[:count]):

@@ -22,6 +22,7 @@ KINDS = {
     "fractions": NUMBER,
 }
 CALENDARS = {"years": (1900, 2100), "Excel's dates": (25_569, 55_153)}  # the second is from 1970 to 2050
+NEGATIVE = r"[-−][\d.,]+"
 SOME = 0.2  # of the values of two columns: sharing fewer means little
 RESPELT = r"\d+[.,]0+|\d[.,]\d+[eE]\+\d+|\d{1,3}(?:[.,\x{a0}]\d{3})+"  # whole numbers as 7.0, 1.003E+03 or 1,003
 HALF_IN_BRACKETS = r"[(\[{][^)\]}]*|[^(\[{]*[)\]}:;]"  # such as `(3`, `7)` and `3:`
@@ -55,7 +56,11 @@ def edge_list(table: Table) -> Graph:
 
     weights = None
     if weight is not None:
-        weights = table.numbers({weight: table.columns[weight]}, "Correct it, or name another column with --weight")[0]
+        cells = table.columns[weight]
+        remedy = "Correct it, or name another column with --weight"
+        if not matches(table.sample(weight), NEGATIVE).any():  # a signed graph would lose its signs
+            remedy += ", or pass --unweighted"
+        weights = table.numbers({weight: cells}, remedy)[0]
     ends = [table.ids(source), table.ids(target)]
     if form == "bip":
         file.note("the graph is bipartite and each side has its own ids, so they become left:ID and right:ID")
@@ -122,7 +127,8 @@ def _ends(table: Table) -> tuple[int, int]:
     sources, targets = ([j for j in named if j not in given.values()] for named in named_ends(table.names))
     sources = [given["source"]] if "source" in given else sources
     targets = [given["target"]] if "target" in given else targets
-    taken = {*given.values(), *sources, *targets, *table.named("weight", "rating", "time", "type")}
+    taken = {*given.values(), *sources, *targets, *table.named("weight", "time", "type")}
+    taken |= set(table.named("rating")) - set(table.used[:2])
     free = [j for j in table.used if j not in taken]
     if len(free) > (not sources) + (not targets):
         free = [j for j in free if j not in table.named("index")]
@@ -250,7 +256,7 @@ def _weight(table: Table, source: int, target: int, is_konect: bool) -> int | No
     if table.has_words or file.options.weight is not None:
         named = [j for j in table.named("weight") if j in rest]
         named = [j for j in named if "weight" in table.name(j).casefold()] or named
-        signed = [j for j in table.named("rating") if j in rest and matches(table.columns[j], r"[-−][\d.,]+").any()]
+        signed = [j for j in table.named("rating") if j in rest and matches(table.columns[j], NEGATIVE).any()]
         weight = table.choose("weight", named or signed)
         unnamed = [j for j in rest[:FEW] if j not in table.named("time", "index", "id", "label")]
         if weight is None and (numbers := [j for j in unnamed if _kind(table, j) in ("whole numbers", "fractions")]):

@@ -108,9 +108,12 @@ def _gives_counts(row: list[str], ids: Strings) -> bool:
     """Whether a row may hold the numbers of nodes and of edges, which are listed once or both ways."""
     counts = [int(cell) for cell in row if re.fullmatch(r"[0-9]{1,18}", cell)]
     rows = len(ids) // 2
-    if len(counts) < len(row) or not {rows, rows / 2} & set(counts[1:]):
+    if len(counts) < len(row):
         return False
-    return 1 <= counts[0] / len(ids.unique()) <= 2
+    nodes = len(ids.unique())
+    if {rows, rows / 2} & set(counts[1:]):
+        return nodes <= counts[0] <= 2 * nodes  # some may have no edges
+    return counts[0] == nodes and pc.index(ids, row[1]).as_py() < 0 and counts[1] > nodes + 1
 
 
 def _lone(ids: Strings) -> np.ndarray:

@@ -26,9 +26,24 @@ _MARKS = (
     re.compile(rf".*\b({_SOURCE}|start|follower)\b.*|.*ed by"),
     re.compile(rf"(?!.*ed by$).*\b({_TARGET}|end|followee|followed|follows)\b.*"),
 )
-# What turns a source's name into its target's: user1 and user2, u and v, caller and callee, liking and liked
-_PARTNERS = [(r"\b1\b", "2"), (r" a$", " b"), ("^u$", "v"), ("^i$", "j"), ("^user$", "friend"), (r"ing\b", "ed")]
-_PARTNERS += [(r"(?<=\w{3})[eo]r\b", ending) for ending in ("ee", "ed", "ing")]
+# What turns a source's name into its target's, as with user1 and user2, srcaddr and dstaddr, or caller and callee
+_PARTNERS = {
+    r"\b1\b": "2",
+    r"(?<= )a$": "b",
+    "^u$": "v",
+    "^i$": "j",
+    "^user$": "friend",
+    r"ing\b": "ed",
+    r"(?<=\w{3})[eo]r\b": "ee ed ing",
+    "src|source|origin|origen|orig": "dst dest tgt trg target destination destino",
+    "from": "to",
+    "sender": "receiver recipient",
+    "^pre": "post",
+    "predecessor": "successor",
+    "subject": "object",
+    "exporter": "importer",
+    "quelle": "ziel",
+}
 
 
 @lru_cache(4096)
@@ -52,7 +67,8 @@ def named_ends(names: Sequence[str]) -> tuple[list[int], list[int]]:
     column = {text: j for j, text in words.items()}
     sources, targets = ({j for j, text in words.items() if mark.fullmatch(text)} for mark in _MARKS)
     for j, text in words.items():
-        for partner in {re.sub(old, new, text) for old, new in _PARTNERS} & column.keys() - {text}:
+        partners = {re.sub(old, new, text) for old, endings in _PARTNERS.items() for new in endings.split()}
+        for partner in partners & column.keys() - {text}:
             sources.add(j)
             targets.add(column[partner])
     usual = [[j for j, name in enumerate(names) if role(name) == end] for end in ("source", "target")]

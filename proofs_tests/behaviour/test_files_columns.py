@@ -45,7 +45,15 @@ def read(tmp_path):
             "follower,user",
         ],
         *["cited_by,paper", ":START_ID,:END_ID", "start_station,end_station", "employer,employee", "user,reply_to"],
-        *["importer,imported", "mentor,mentee", "sender_email,recipient_email", "follower,following"],
+        *[
+            "srcaddr,dstaddr",
+            "FROMUSER,TOUSER",
+            "sources,targets",
+            "pre_id,post_id",
+            "mentor,mentee",
+            "sender_email,recipient_email",
+            "follower,following",
+        ],
     ],
 )
 def test_the_words_of_a_header_beat_position(read, names):
@@ -132,9 +140,10 @@ def test_where_no_flag_gives_the_graph_none_is_advised(read, text, cause):
         assert not any(flag in str(refusal.value) for flag in ("--unweighted", "--source", "--skip"))
 
 
-def test_a_header_of_numbers_leaves_the_weights_as_they_are(read):
+def test_a_title_or_a_header_of_numbers_leaves_the_weights_as_they_are(read):
     weighted = read(lines("{u},{v},{w}"))
     assert set(weighted.values()) == {1, 2, 3, 4, 5}
+    assert read("Trust network data\n\n" + lines("{u} {v} {w}")) == weighted
     for top in ("0,1,2\n", "130,130,60\n"):
         assert read(top + lines("{u},{v},{w}"), header=True) == weighted
 
