@@ -74,7 +74,7 @@ def phases(
     u, exact = eigenvector(main, q, vector, normalized, phase)
     follows_edges = vector == 0 and extremes.phase_follows_edges(main, q, phase)
     ends = extremes.ends(main, u) if follows_edges else {}
-    named = ends or {"largest": extremes.largest(u)}
+    named = ends or {"largest entries": extremes.largest(u)}
     angles = extremes.centred_phases(u)
     rank = (abs(u).argsort(kind="stable").argsort() + 0.5) / len(u)
     radii = np.sqrt(INNER**2 + (1 - INNER**2) * rank)  # evenly over the ring's area

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from .. import checks, metrics
 from ..data.labels import as_labels, labelled
 from ..graphs import intake, matrices
+from ..graphs.operators import CONVS
 from ..models.estimator import Estimator, fitted_architecture
 from .canvas import BLUE, COLOURS, GREY, ORANGE, commonest, figure, panel, shaded_table
 from .eigenvectors import phases
@@ -60,7 +61,8 @@ def training(model: Estimator, ax: "Axes | None" = None) -> "Figure":
 def charge(model: Estimator, ax: "Axes | None" = None) -> "Figure":
     """The validation accuracy at each q that `fit` tried, for each kind of layer.
 
-    Where other settings varied too, a point is the trial with the lowest validation loss, as `fit` chooses by that.
+    Where other settings varied too, a point is the trial with the lowest validation loss among those scored on the
+    most folds. A kind of layer that has no q is a level line.
 
     Parameters
     ----------
@@ -88,8 +90,12 @@ def charge(model: Estimator, ax: "Axes | None" = None) -> "Figure":
     ax = panel(ax)
     for conv, colour in zip(sorted({conv for conv, _ in best}), COLOURS, strict=False):
         points = sorted((q, 100 * trial.val_accuracy) for (kind, q), trial in best.items() if kind == conv)
-        ax.plot(*zip(*points, strict=True), "o-", color=colour, label=conv)
-    ax.plot(chosen.q, 100 * chosen.val_accuracy, "o", ms=13, mfc="none", color=GREY, label="lowest loss")
+        if has_charge(conv):
+            ax.plot(*zip(*points, strict=True), "o-", color=colour, label=conv)
+        else:
+            ax.axhline(points[0][1], linestyle="--", linewidth=1, color=colour, label=f"{conv} (no q)")
+    place = chosen.q if has_charge(chosen.conv) else max(q for _, q in best) / 2
+    ax.plot(place, 100 * chosen.val_accuracy, "o", ms=13, mfc="none", color=GREY, label="chosen")
     ax.set(title="Does direction help?", xlabel="q (0 ignores direction)", ylabel="validation accuracy (%)")
     ax.margins(0.08)
     low, high = ax.get_ylim()
@@ -173,6 +179,10 @@ def summary(
     for draw, part in zip(panels, parts.flat, strict=True):
         draw(ax=part.subplots())
     return whole
+
+
+def has_charge(conv: str) -> bool:
+    return conv not in CONVS or CONVS[conv].magnetic
 
 
 def require_training(model: Estimator) -> None:

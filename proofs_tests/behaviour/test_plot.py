@@ -49,6 +49,13 @@ def test_charge_shows_the_best_trial_at_each_q(model):
     assert chosen.get_xdata()[0] == model.q_
 
 
+def test_a_layer_with_no_q_is_not_drawn_as_ignoring_direction(model):
+    mixed = copy.copy(model)
+    mixed.trials_ = [*model.trials_, model.trials_[0]._replace(conv="dir-out", q=0.0, val_accuracy=0.5, val_loss=9.0)]
+    level = plot.charge(mixed).axes[0].lines[0]
+    assert (level.get_label(), list(level.get_ydata())) == ("dir-out (no q)", [50, 50])
+
+
 def test_confusion_has_a_row_for_each_true_class():
     (ax,) = plot.confusion(["a", "a", "a", "b"], ["a", "b", "b", "b"]).axes
     assert {text.get_position(): text.get_text() for text in ax.texts} == {(0, 0): "1", (1, 0): "2", (1, 1): "1"}
@@ -103,7 +110,7 @@ def test_the_main_components_ends_are_named_by_id_as_text(tmp_path):
 
 def test_phases_that_go_round_the_circle_have_no_ends():
     texts = {text.get_text() for text in plot.phases(*mr.dsbm(200, 4, "cyclic", 0.2)).axes[0].texts}
-    assert {"largest", "upstream"} & texts == {"largest"}
+    assert {"largest entries", "upstream"} & texts == {"largest entries"}
 
 
 def test_hostile_camps_lie_opposite():
