@@ -66,3 +66,8 @@ def matches(values: Strings, pattern: str) -> np.ndarray:
 def among(values: Strings, others: Strings) -> np.ndarray:
     """Which values occur in `others`."""
     return array(pc.is_in(values, others))
+
+
+def without(values: Strings, absent: np.ndarray) -> Strings:
+    """The values with null where `absent`. (In PyArrow 18, `if_else` garbles a slice of strings.)"""
+    return values.take(pa.array(np.arange(len(values)), mask=absent))

@@ -31,7 +31,7 @@ TREE_BYTES = 15  # of memory for each byte of a file that is parsed into a tree
 
 
 @contextmanager
-def parsing(file: InputFile) -> Iterator[None]:
+def _parsing(file: InputFile) -> Iterator[None]:
     """Give a library's refusal as an InputError, and its warnings as notes."""
     try:
         with warnings.catch_warnings(record=True) as caught:
@@ -55,11 +55,12 @@ def read_format(file: InputFile, data: bytes) -> Graph:
         raise file.error(None, f"it is {file.reading.format}, which is not read", "Export it as GraphML or CSV")
     if file.reading.format in TREES:
         memory.require(TREE_BYTES * len(data), f"reading {file.reading.file}", "export it as an edge list in CSV")
-    with parsing(file):
+    with _parsing(file):
         return readers[file.reading.format](file, data)
 
 
 def from_matrix(file: InputFile, A: Any, start: int = 0, two_way: bool = False) -> Graph:
+    """The graph of an adjacency matrix, with ids that count from `start`."""
     if A.ndim != 2 or A.shape[0] != A.shape[1] or A.dtype.kind not in "biuf":
         raise file.error(None, f"the matrix is {A.shape}, of {A.dtype}", "Give a square matrix of real numbers")
     ids = counted_ids(file, A.shape[0], start)
@@ -79,9 +80,8 @@ def from_networkx(file: InputFile, G: Any) -> Graph:
     if file.reading.format != "networkx":
         return _from_lists(file, list(G), nodes, ends, links, not G.is_directed())
     weights = _weights(file, links, file.options.weight or ("weight" if "weight" in links else None))
-    return replace(
-        assemble(file, as_ids(iter(G)), ends[:, 0], ends[:, 1], weights, not G.is_directed()), attributes=nodes
-    )
+    graph = assemble(file, as_ids(iter(G)), ends[:, 0], ends[:, 1], weights, not G.is_directed())
+    return replace(graph, attributes=nodes)
 
 
 def from_arrow(file: InputFile, columns: Any) -> Table:
@@ -91,11 +91,14 @@ def from_arrow(file: InputFile, columns: Any) -> Table:
         if pa.types.is_dictionary(cells.type):  # a few long strings can stand for very many
             sizes = [pc.binary_length(chunk.dictionary.cast(pa.string())).take(chunk.indices) for chunk in cells.chunks]
             file.limit("bytes", sum(pc.sum(size).as_py() or 0 for size in sizes), MAX_BYTES)
-        if pa.types.is_nested(cells.type):
-            is_flat = hasattr(cells.type, "value_type") and not pa.types.is_nested(cells.type.value_type)
-            cells = pc.binary_join(cells.cast(pa.list_(pa.string())), ",") if is_flat else pa.nulls(len(cells))
-        cells = pc.utf8_trim_whitespace(cells.cast(pa.string()).fill_null(""))
-        texts.append(cells if pc.all(pc.string_is_ascii(cells)).as_py() else pc.utf8_normalize(cells, "NFC"))
+        try:
+            if hasattr(cells.type, "value_field"):
+                cells = pc.binary_join(cells.cast(pa.list_(pa.string())), ",")
+            cells = cells.cast(pa.string()).fill_null("")
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # such as records or bytes, which count as empty
+            cells = pa.repeat("", len(cells))
+        is_ascii = pc.all(pc.string_is_ascii(cells)).as_py()
+        texts.append(pc.ascii_trim_whitespace(cells) if is_ascii else as_text(cells.to_pylist()))
     file.options = replace(file.options, decimal=".")
     file.reading.recipe["header"] = columns.column_names
     table = Table(file, texts, range(1, len(columns) + 1), columns.column_names)
@@ -105,7 +108,8 @@ def from_arrow(file: InputFile, columns: Any) -> Table:
 
 
 def read_parquet(file: InputFile, data: bytes) -> Table:
-    with parsing(file):
+    """The table in a Parquet file, whose metadata is held to the limits before any cell is read."""
+    with _parsing(file):
         about = parquet.read_metadata(pa.BufferReader(data))
         groups = [about.row_group(i) for i in range(about.num_row_groups)]
         cells = sum(group.column(j).num_values for group in groups for j in range(group.num_columns))
@@ -270,11 +274,10 @@ def _from_lists(
     if file.options.id is not None:
         ids = _attribute(file, nodes, "id")
     distinct, (position,) = number_ids(as_text(ids))
-    if len(distinct) < len(ids) or "" in distinct[:1].to_pylist():
+    if len(distinct) < len(ids) or pc.index(distinct, "").as_py() >= 0:
         raise file.error(None, "some nodes have no id, or the same one", "Name an attribute that differs with --id")
-    names = [name for name in edges if name.casefold() == "weight"] or [
-        name for name in edges if role(name) == "weight"
-    ]
+    names = [name for name in edges if role(name) == "weight"]
+    names = [name for name in names if name.casefold() == "weight"] or names
     if len(names) > 1 and file.options.weight is None and not file.options.unweighted:
         raise file.error(None, f"{shown(*names)} may each be the weight", "Choose one with --weight")
     weights = _weights(file, edges, file.options.weight or (names[0] if names else None))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..data import tables
-from .arrow import Strings, among, array, joined, matches, pa, pc, strings
+from .arrow import Strings, among, array, joined, matches, pa, pc, strings, without
 from .graph import note_lookalikes, number_ids
 from .numbers import ABSENT, NUMBER
 from .options import BY_ID, InputError, Reading, listed, shown
@@ -49,6 +49,7 @@ class Features(NamedTuple):
 
 
 def labels_of(table: Table) -> Labels:
+    """The labels are in the column that an option or a name gives, or else in the only one beside the ids."""
     file = table.file
     label = table.choose("column", table.named("label"))
     node = _id_column(table, label)
@@ -70,11 +71,12 @@ def labels_of(table: Table) -> Labels:
             raise table.ask(f"column {table.name(label)} differs on every row, so it holds no classes", "column")
     note_lookalikes(file, "classes", classes)
     values = np.where(labelled, array(cells), None)  # type: ignore[call-overload]
-    ids, rows = _one_row_each(table, node, [pc.if_else(labelled, cells, "")], "labels")
+    ids, rows = _one_row_each(table, node, [without(cells, ~labelled).fill_null("")], "labels")
     return Labels(ids, values[rows], file.reading)
 
 
 def features_of(table: Table) -> Features:
+    """The features are the columns that an option lists, or else all but the ids, labels and row numbers."""
     file = table.file
     node = _id_column(table, None)
     columns = [table.find("columns", name) for name in listed(file.options.columns)]
@@ -111,7 +113,8 @@ def _id_column(table: Table, label: int | None) -> int:
     """The column of ids: by option, by name, or else the first."""
     if (node := table.choose("id", table.named("id") or table.named("name"))) is not None:
         return node
-    node, *rest = (j for j in table.used if j != label)
+    others = [j for j in table.used if j != label]
+    node, *rest = sorted(others, key=lambda j: table.name(j) != "__index_level_0__")  # pandas puts it last in Parquet
     if node not in table.named("index"):
         if table.file.kind == "features" and table.names:
             table.file.note(f"column {shown(table.name(node))} was taken for the ids, and is not a feature")
@@ -124,9 +127,8 @@ def _id_column(table: Table, label: int | None) -> int:
 
 def _values(table: Table, columns: list[int]) -> dict[str, np.ndarray | Strings]:
     """Each column as floats with NaN for an empty cell, or as text with null. One of lists gives several."""
-    remedy = (
-        f"Correct it, or pass {table.file.flag('ignore')} with the column or {table.file.flag('missing')} with the cell"
-    )
+    flag = table.file.flag
+    remedy = f"Correct it, or pass {flag('ignore')} with the column or {flag('missing')} with the cell"
     missing = strings(["", *listed(table.file.options.missing)])
     parts: dict[int, dict[str, np.ndarray | Strings]] = {}
     numeric = {}
@@ -136,18 +138,18 @@ def _values(table: Table, columns: list[int]) -> dict[str, np.ndarray | Strings]
         if table.file.options.missing is None and (are_all_plain or _are_plain_numbers(cells)):
             numeric[j] = cells
             continue
-        cells = pc.if_else(among(cells, missing), None, cells)
-        filled = pc.if_else(matches(cells.fill_null(""), ABSENT), None, cells)
+        is_empty = among(cells, missing)
+        filled = without(cells, is_empty | matches(cells, ABSENT))
         given = filled.drop_null()
         others = given.filter(~matches(given, NUMBER))
-        if len(others) and matches(others, rf"\[? *(?:{NUMBER} *, *)+{NUMBER} *\]?").any():
+        are_mistakes = 5 * len(others) <= len(given) and len(given.unique()) > MANY_CLASSES  # and no categories
+        if len(others) and matches(others, rf"\[? *(?:{NUMBER} *, *)+{NUMBER} *\]?").all():
             parts[j] = _unpacked(table, j, remedy)
-        elif not len(others) or (5 * len(others) <= len(given) and len(given.unique()) > MANY_CLASSES):
-            # a few words among many numbers are mistakes, not categories
+        elif are_mistakes or not len(others):
             numeric[j] = filled
         else:
             note_lookalikes(table.file, f"values of {shown(table.name(j))}", others.unique())
-            parts[j] = {table.name(j): pc.if_else(cells.is_null(), None, table.text(j))}
+            parts[j] = {table.name(j): without(table.text(j), is_empty)}
     for j, values in zip(numeric, table.numbers(numeric, remedy), strict=True):
         parts[j] = {table.name(j): values}
     return {name: values for j in columns for name, values in parts[j].items()}
@@ -165,7 +167,7 @@ def _unpacked(table: Table, j: int, remedy: str) -> dict[str, np.ndarray]:
     sizes = array(pc.list_value_length(lists))
     if (odd := sizes != sizes[0]).any():
         cause = f"there are {sizes[odd.argmax()]} features, but line {table.lines[0]} has {sizes[0]}"
-        raise table.error(odd.argmax(), cause, "Give every node as many")
+        raise table.error(odd.argmax(), cause, f"Give every node as many, or see {table.file.flag('ignore')}")
     values = table.numbers({j: pc.utf8_trim_whitespace(pc.list_flatten(lists))}, remedy, int(sizes[0]))
     return {f"{table.name(j)}[{i}]": part for i, part in enumerate(values.reshape(len(sizes), -1).T)}
 

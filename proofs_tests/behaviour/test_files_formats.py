@@ -126,6 +126,8 @@ def test_node_tables_in_parquet(put):
     path = put(parquet(id=[7, 3], label=["x", None], vector=[[0.1, 2], [3, 4]]))
     assert read_labels(path).values.tolist() == [None, "x"]
     assert read_features(path).values.tolist() == [[3, 4], [0.1, 2]]
+    features = read_features(put(parquet(size=[5, 6], __index_level_0__=["e\u0301", "a"])))
+    assert (features.nodes.tolist(), features.values.tolist()) == (["a", "\u00e9"], [[6], [5]])
 
 
 @pytest.mark.parametrize(
