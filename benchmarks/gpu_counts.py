@@ -104,6 +104,7 @@ def main() -> None:
     work = workloads.load("texas")
     nodes = mr.NodeClassifier(backend="cupy", epochs=EPOCHS)
     links = mr.LinkPredictor(backend="cupy", epochs=EPOCHS)
+    print(time_compiling("texas, one network", lambda: epoch.ours(work, EPOCHS, "cupy")), flush=True)
     print(time_compiling("texas, default node fit", lambda: nodes.fit(work.A, work.X, work.y)), flush=True)
     print(time_compiling("texas, default link fit", lambda: links.fit(work.A, work.X)))
 

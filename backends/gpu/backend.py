@@ -242,8 +242,10 @@ class CupyBackend(Backend):
         self._each(kernels.total, out.reshape(1, -1), G)
 
     def _row_products(self, A: Array, B: Array) -> Array:
-        out = self.empty((len(A), 1), A.dtype)
-        self._each(kernels.row_products, out, A, B)
+        """The inner product [rows, 1] of each row of the planar A with that of B, which may have more rows."""
+        rows, planes, width = A.shape
+        out = self.empty((rows, 1), A.dtype)
+        self._each(kernels.row_products, out, A.reshape(rows, planes * width), B[:rows].reshape(rows, planes * width))
         return out
 
     def _each(self, function: Function, out: Array, *args: Array | int) -> None:

@@ -57,16 +57,17 @@ def addend(A: Array, row: int, plane: int, column: int, zero: float) -> float:
 
 @device_rawkernel
 def sum_entries(
-    values: Array, indices: Array, X: Array, start: int, stop: int, column: int, zero: float
+    values: Array, indices: Array, X: Array, start: int, stop: int, gap_at: int, gap: int, column: int, zero: float
 ) -> tuple[float, float]:
-    """Re and Im of Σ values[e] X[indices[e], column] for start ≤ e < stop."""
+    """Re and Im of Σ values[e] X[indices[e], column] for start ≤ e < stop, leaving out `gap` entries from `gap_at`."""
     re = zero
     im = zero
-    length = stop - start
+    length = stop - start - gap
     for done in range(0, length, AHEAD):
         # This loop has no branch, so its loads can overlap. Past the end it reads the last entry again, and adds 0.
         for ahead in jit.range(AHEAD, unroll=True):
             entry = start + min(done + ahead, length - 1)
+            entry += gap if entry >= gap_at else 0
             counts = done + ahead < length
             x = X[indices[entry], 0, column]
             if values.ndim == 1:
@@ -100,7 +101,7 @@ def sum_pieces(
     stop = start + (1 << bits)
     row = row_of(start, indptr)
     if stop <= indptr[row + 1] and indptr[row + 1] - indptr[row] > limit:
-        re, im = sum_entries(values, indices, X, start, stop, column, zero)
+        re, im = sum_entries(values, indices, X, start, stop, stop, 0, column, zero)
         sums[piece, 0, column] = re
         if values.ndim == 2:
             sums[piece, 1, column] = im
@@ -125,17 +126,13 @@ def propagate(
     """A long row is some entries, then whole pieces that `sum_pieces` has summed, then some more entries."""
     start = indptr[row]
     stop = indptr[row + 1]
-    is_long = stop - start > limit
     first_piece = ((start - 1) >> bits) + 1
-    re, im = sum_entries(values, indices, X, start, first_piece << bits if is_long else stop, column, zero)
-    if is_long:
-        for piece in range(first_piece, stop >> bits):
-            re += sums[piece, 0, column]
-            if values.ndim == 2:
-                im += sums[piece, 1, column]
-        rest_re, rest_im = sum_entries(values, indices, X, stop >> bits << bits, stop, column, zero)
-        re += rest_re
-        im += rest_im
+    pieces = (stop >> bits) - first_piece if stop - start > limit else 0
+    re, im = sum_entries(values, indices, X, start, stop, first_piece << bits, pieces << bits, column, zero)
+    for piece in range(first_piece, first_piece + pieces):
+        re += sums[piece, 0, column]
+        if values.ndim == 2:
+            im += sums[piece, 1, column]
 
     re = scale * re + addend(plus, row, 0, column, zero) - addend(minus, row, 0, column, zero)
     if values.ndim == 2:
@@ -230,23 +227,24 @@ def activate(row: int, column: int, Z: Out, mask: Out, bias: In, relu: bool) -> 
 
 
 def gate(row: int, column: int, G: Out, mask: Own) -> None:
-    for plane in range(G.shape[1]):
-        G[row, plane, column] *= mask[row, column]
+    passed = mask[row, column]
+    G[row, 0, column] *= passed
+    if G.shape[1] == 2:
+        G[row, 1, column] *= passed
 
 
 def dropout(row: int, column: int, out: Out, X: Own, keep: int, key: In, scale: float) -> None:
-    for plane in range(X.shape[1]):
-        position = (row * X.shape[1] + plane) * X.shape[2] + column
-        kept = random_bits(position + key[0]) < keep
-        out[row, plane, column] = X[row, plane, column] * kept * scale
+    counter = key[0] + row * X.shape[1] * X.shape[2] + column
+    out[row, 0, column] = X[row, 0, column] * (random_bits(counter) < keep) * scale
+    if X.shape[1] == 2:
+        out[row, 1, column] = X[row, 1, column] * (random_bits(counter + X.shape[2]) < keep) * scale
 
 
 def row_products(row: int, _: int, out: Out, A: In, B: In, zero: float) -> None:
-    """out[row, 0] = ⟨A[row], B[row]⟩, over planes and columns."""
+    """out[row, 0] = ⟨A[row], B[row]⟩, for matrices."""
     value = zero
-    for plane in range(A.shape[1]):
-        for column in range(A.shape[2]):
-            value += A[row, plane, column] * B[row, plane, column]
+    for column in range(A.shape[1]):
+        value += A[row, column] * B[row, column]
     out[row, 0] = value
 
 
@@ -255,13 +253,15 @@ def inverse_root(row: int, _: int, squares: Out) -> None:
 
 
 def scale_rows(row: int, column: int, Z: Out, scales: In) -> None:
-    for plane in range(Z.shape[1]):
-        Z[row, plane, column] *= scales[row, 0]
+    Z[row, 0, column] *= scales[row, 0]
+    if Z.shape[1] == 2:
+        Z[row, 1, column] *= scales[row, 0]
 
 
 def normalize_grad(row: int, column: int, G: Out, Z: Own, products: In, scales: In) -> None:
-    for plane in range(G.shape[1]):
-        G[row, plane, column] = (G[row, plane, column] - Z[row, plane, column] * products[row, 0]) * scales[row]
+    G[row, 0, column] = (G[row, 0, column] - Z[row, 0, column] * products[row, 0]) * scales[row]
+    if G.shape[1] == 2:
+        G[row, 1, column] = (G[row, 1, column] - Z[row, 1, column] * products[row, 0]) * scales[row]
 
 
 # Heads, the loss and Adam

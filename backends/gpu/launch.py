@@ -8,6 +8,7 @@ writes the kernel around them. Sizes are arguments, so the kernel is compiled on
 import math
 from collections.abc import Callable
 from functools import cache, partial
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
@@ -23,6 +24,19 @@ THREADS = 256  # in a block
 PACK_BYTES = 16  # the widest load
 OPTIONS = ("--std=c++17",)
 PRELUDE = Path(__file__).with_name("prelude.cuh").read_text()
+KERNEL = """
+extern "C" __global__ void launch({parameters}) {{
+  int chain = 0;
+  long long first_block = 0, columns = 1;
+  {choices}
+  long long thread = (blockIdx.x - first_block) * {threads} + threadIdx.x;
+  long long row = thread / columns;
+  long long column = thread - row * columns;
+  switch (chain) {{
+    {branches}
+  }}
+}}
+"""
 
 Function: TypeAlias = Callable[..., None]
 Chain: TypeAlias = list[Call]  # the `kernel` of each call is a `Grid`, and all have the same number of columns
@@ -61,6 +75,7 @@ def prepare(chains: list[Chain]) -> Callable[[], None]:
     forms = []
     values: list[Array | np.generic] = []  # in the order of the parameters that `source` declares
     blocks = 0
+    chains = sorted(chains, key=lambda chain: [grid.function.__name__ for grid, _ in chain])  # fewer to compile
     for chain in chains:
         columns = chain[0].kernel.columns
         values += [np.int64(blocks), np.int64(columns)]
@@ -94,24 +109,24 @@ def source(forms: tuple[Form, ...], chain_lengths: tuple[int, ...]) -> str:
     functions = [f"namespace {name} {{\n{translated(form).code}\n}}" for form, name in names.items()]
 
     parameters = []
+    choices = []
     branches = []
     calls = iter(enumerate(forms))
     for chain, length in enumerate(chain_lengths):
         parameters += [f"long long first_block{chain}", f"long long columns{chain}"]
-        lines = [
-            f"long long thread = (blockIdx.x - first_block{chain}) * {THREADS} + threadIdx.x;",
-            f"long long row = thread / columns{chain};",
-            f"long long column = thread - row * columns{chain};",
-        ]
-        for _ in range(length):
-            call, form = next(calls)
+        choice = f"chain = {chain}, first_block = first_block{chain}, columns = columns{chain};"
+        choices.append(f"if (blockIdx.x >= first_block{chain}) {choice}")
+        lines = []
+        for call, form in islice(calls, length):
             declared, passed = arguments(form, f"call{call}")
             parameters += [f"long long rows{call}", *declared]
             lines.append(f"if (row < rows{call}) {names[form]}::{form.function.__name__}(row, column, {passed});")
-        branches.append(f"if (blockIdx.x >= first_block{chain}) {{\n" + "\n".join(lines) + "\n}")
+        branches += [f"case {chain}:", *lines, "break;"]
 
-    head = f'extern "C" __global__ void launch({", ".join(parameters)})'
-    return "\n".join([PRELUDE, *functions, head, "{", " else ".join(reversed(branches)), "}"])
+    kernel = KERNEL.format(
+        parameters=", ".join(parameters), choices="\n".join(choices), branches="\n".join(branches), threads=THREADS
+    )
+    return "\n".join([PRELUDE, *functions, kernel])
 
 
 def arguments(form: Form, prefix: str) -> tuple[list[str], str]:
