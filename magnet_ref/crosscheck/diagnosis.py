@@ -1,202 +1,199 @@
-"""Run a function on every case, find the known differences that explain its results, and shrink the evidence."""
+"""Run a function on every case, turn what goes wrong into findings, and shrink the evidence for each."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
-from functools import partial
-from itertools import combinations, islice
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
 from .. import checks
-from .cases import SMALL, Case, simplifications
-from .differences import CONVENTIONS, DIFFERENCES
+from . import cases
+from .calls import Call, Function, distance, failing
+from .cases import Case
+from .contracts import Contract
+from .differences import CONVENTIONS, DIFFERENCES, Difference
 from .report import Counterexample, Finding, Report
-from .tasks import Task
-from .trials import PRECISIONS, Trial, returned_precision
+from .search import Search
+from .variants import Variant
 
-Keys = frozenset[str]  # a set of known differences
-SEARCHES = ((1, 4), (2, 2), (1, None), (2, 6), (3, 1))  # differences toggled at once, and failures they may mend
-SHRINKING = 1000  # calls on small graphs, for each finding; a large graph counts as several
+Seed = int | np.random.Generator | None
+Symptom = Callable[[Call], bool]  # whether a call shows a finding
+
+PRECISIONS = ("float16", "float32", "float64")  # coarsest first, which is also their order as text
+FLOAT16_RANGE = 2.0**8  # sizes between its inverse and it have products that fit float16
+SHRINKING_CALLS = 1000  # for each finding
+ENTRIES_PER_CALL = 5000  # a graph counts as one more call for each so many entries of A
+REPEATED_CALLS = 5  # unexplained cases that are run again, to see whether the results change
 
 
-def diagnose(
-    task: Task,
-    fn: Callable[..., Any],
-    conventions: Iterable[str],
-    precision: str | None,
-    rng: Any,
-    max_q: float | None = None,
-) -> Report:
+def diagnose(contract: Contract, fn: Function, conventions: Iterable[str], precision: str | None, rng: Seed) -> Report:
+    """Hold `fn` to `contract`. The arguments are those of the public checks."""
     if not callable(fn):
-        raise ValueError(f"fn must be a function of ({', '.join(task.inputs)}), not {type(fn).__name__}")
-    names = [conventions] if isinstance(conventions, str) else conventions
-    declared = frozenset(checks.choice("each of conventions", name, CONVENTIONS) for name in names)
-    if len({DIFFERENCES[key].slot for key in declared}) < len(declared):
-        raise ValueError(f"some of the conventions {sorted(declared)} exclude each other; declare only one of those")
+        raise ValueError(f"fn must be a function of ({', '.join(contract.inputs)}), not {type(fn).__name__}")
+    declared = declared_variant(conventions)
     if precision is not None:
         checks.choice("precision", precision, PRECISIONS)
-    limit = np.inf if max_q is None else checks.number("max_q", max_q, 0.25)
-    cases = [replace(case, q=min(case.q, limit)) for case in task.cases(np.random.default_rng(rng))]
 
-    run = partial(Trial, task, fn)
-    twins = [(run(first), run(second)) for first, second in task.twins()]  # before anything else can fill a cache
-    trials = [run(case) for case in cases] + [trial for pair in twins for trial in pair]
-    trials.sort(key=lambda trial: len(trial.case.adjacency))
-    returned = returned_precision(trials)
-    judged = precision or min(returned, "float32")  # float64 results often come of float32 arithmetic
-    if judged == "float16":
-        trials = [trial for trial in trials if fits_float16(trial.case)]
-    judge = Judge(task, run, declared, float(np.finfo(judged).eps))
-    findings, explanation = judge.findings(trials, twins)
+    def run(case: Case) -> Call:
+        return Call(contract, fn, contract.admitted(case))
 
-    worst = max((trial.error(explanation) for trial in trials if trial.comparable), default=0)
-    if precision is None and returned == "float64" and not np.finfo(np.float64).eps < worst <= judge.eps:
-        judged = returned
-    return Report(type(task).__name__.lower(), len(trials), returned, judged, tuple(sorted(declared)), tuple(findings))
+    takes_graph = "adjacency" in contract.inputs
+    order = cases.usual_order(contract.orders)
+    pairs = cases.twins(order) if takes_graph else {}
+    twins = {change: (run(first), run(second)) for change, (first, second) in pairs.items()}  # while caches are empty
+    calls = [run(case) for case in contract.cases(np.random.default_rng(rng))]
+    calls += [call for pair in twins.values() for call in pair]
+    calls.sort(key=lambda call: len(call.case.adjacency))
+    probe = run(cases.probe(order)) if takes_graph else None
+
+    returned = returned_precision(calls)
+    held_to = precision or min(returned, "float32")  # float64 results often come of float32 arithmetic
+    if held_to == "float16":
+        calls = [call for call in calls if fits_float16(call.case)]
+    judge = Judge(contract, run, declared, probe, eps=float(np.finfo(held_to).eps))
+
+    stale = judge.stale_cache(twins)
+    variant = declared if stale else judge.explain(calls)
+    findings = [stale] if stale else judge.findings(calls, variant)  # after a stale result, none can be trusted
+
+    if precision is None and returned == "float64":
+        worst = max((call.error(variant) for call in calls if call.comparable), default=0)
+        needed_float32 = np.finfo(np.float64).eps < worst <= judge.eps
+        held_to = "float32" if needed_float32 else "float64"
+    return Report(contract.name, len(calls), returned, held_to, tuple(sorted(declared.keys)), tuple(findings))
+
+
+def declared_variant(conventions: Iterable[str]) -> Variant:
+    """The specification with the `conventions` that the caller intends."""
+    names = [conventions] if isinstance(conventions, str) else conventions
+    variant = Variant(DIFFERENCES[checks.choice("each of conventions", name, CONVENTIONS)] for name in names)
+    if len({difference.slot for difference in variant.differences}) < len(variant.differences):
+        raise ValueError(
+            f"some of the conventions {sorted(variant.keys)} exclude each other; declare only one of those"
+        )
+    return variant
+
+
+def returned_precision(calls: Sequence[Call]) -> str:
+    """The coarsest precision among the results' dtypes."""
+    dtypes = {result.real.dtype.name for call in calls for result in call.results}
+    return min(dtypes.intersection(PRECISIONS), default="float64")
 
 
 def fits_float16(case: Case) -> bool:
-    return all(2**-8 < size < 2**8 for size in (*case.adjacency[case.adjacency > 0], abs(case.X).max() or 1))
+    sizes = [*abs(case.adjacency[case.adjacency != 0]), abs(case.X).max() or 1]
+    return all(1 / FLOAT16_RANGE < size < FLOAT16_RANGE for size in sizes)
 
 
+@dataclass
 class Judge:
-    """Turns trials into findings, at one machine epsilon."""
+    """Turns calls into findings, at the machine epsilon `eps`."""
 
-    def __init__(self, task: Task, run: Callable[[Case], Trial], declared: Keys, eps: float) -> None:
-        self.task, self.run, self.declared, self.eps = task, run, declared, eps
+    contract: Contract
+    run: Callable[[Case], Call]
+    declared: Variant
+    probe: Call | None
+    eps: float
 
-    def failing(self, trials: Sequence[Trial], on: Keys) -> list[Trial]:
-        return [trial for trial in trials if trial.comparable and trial.error(on) > self.eps]
+    def matches(self, call: Call, variant: Variant) -> bool:
+        return call.error(variant) <= self.eps
 
-    def matches(self, trial: Trial, on: Keys) -> bool:
-        return trial.comparable and trial.error(on) <= self.eps
+    def explain(self, calls: Sequence[Call]) -> Variant:
+        """The variant that best explains the calls on small graphs."""
+        small = [call for call in calls if len(call.case.adjacency) <= cases.SMALL]
+        return Search(small, self.contract.suspects(), self.probe, self.eps).explain(self.declared)
 
-    def findings(self, trials: list[Trial], twins: list[tuple[Trial, Trial]]) -> tuple[list[Finding], Keys]:
-        """What is wrong, and the differences that best explain the results."""
-        if stale := self.stale(twins):
-            return [stale], self.declared  # nothing else that it returned can be trusted
-        on = self.explain([trial for trial in trials if len(trial.case.adjacency) <= SMALL])
-        problems = dict.fromkeys(name for trial in trials for name in trial.problems)
-        findings = [self.problem(name, trials) for name in problems]
-        for key in DIFFERENCES:
-            if key in on ^ self.declared and (finding := self.known(key, on, trials)):
-                findings.append(finding)
-        if unexplained := self.failing(trials, on):
-            findings.append(self.unknown(on, unexplained))
-        return findings, on
-
-    def explain(self, trials: list[Trial]) -> Keys:
-        """Climb from the declared conventions to the set of differences that leaves the fewest trials failing."""
-        on = self.declared
-        while (better := self.improve(on, trials)) is not None:
-            on = better
-        for key in sorted(on ^ self.declared):
-            if not self.supported(on, toggled(on, [key]), trials):
-                on = toggled(on, [key])
-        return on
-
-    def supported(self, on: Keys, rival: Keys, trials: list[Trial]) -> bool:
-        """Whether `on` is right in most of the trials where it and `rival` part, and so not by coincidence."""
-        wins = sum(self.matches(trial, on) for trial in self.failing(trials, rival))
-        losses = sum(
-            not all(map(np.allclose, self.task.expected(trial.case, on), self.task.expected(trial.case, rival)))
-            for trial in self.failing(trials, on)
-        )
-        return wins > losses
-
-    def improve(self, on: Keys, trials: list[Trial]) -> Keys | None:
-        failing = self.failing(trials, on)
-        for size, count in SEARCHES:
-            options = dict.fromkeys(option for trial in failing[:count] for option in self.cures(trial, on, size))
-            best = min(options, key=lambda option: len(self.failing(trials, option)), default=on)
-            if len(self.failing(trials, best)) < len(failing):
-                return best
-        return None
-
-    def cures(self, trial: Trial, on: Keys, size: int) -> Iterator[Keys]:
-        """`on` with `size` differences toggled, all of them needed, so that `trial` passes."""
-        for keys in combinations(self.task.suspects(), size):
-            if self.matches(trial, toggled(on, keys)) and not any(
-                self.matches(trial, toggled(on, fewer)) for fewer in combinations(keys, size - 1)
-            ):
-                yield toggled(on, keys)
-
-    def stale(self, twins: list[tuple[Trial, Trial]]) -> Finding | None:
-        for (first, second), changed in zip(twins, ("graph with as many nodes and edges", "q"), strict=False):
-            if first.comparable and second.comparable and max(second.distances(first.results)) <= self.eps:
-                on = self.explain([first])
-                if self.matches(first, on) and not self.matches(second, on):
-                    text = f"given a new {changed}, it repeated its last result; turn its cache off and check again"
+    def stale_cache(self, twins: dict[str, tuple[Call, Call]]) -> Finding | None:
+        """A finding if one twin got the other's result, where the function's own formula would give another."""
+        for change, (first, second) in twins.items():
+            if second.repeats(first, self.eps):
+                variant = self.explain([first])
+                if self.matches(first, variant) and not self.matches(second, variant):
+                    text = f"given a new {change}, it repeated its last result; turn its cache off and check again"
                     return self.finding("stale-cache", "fault", text, second)
         return None
 
-    def problem(self, name: str, trials: list[Trial]) -> Finding:
-        def shows(trial: Trial) -> bool:
-            return name in trial.problems
+    def findings(self, calls: Sequence[Call], variant: Variant) -> list[Finding]:
+        """Misbehaviour first, then each way in which `variant` is not as declared, then what it leaves unexplained."""
+        problems = dict.fromkeys(name for call in calls for name in call.problems)
+        findings = [self.problem(name, calls) for name in problems]
 
-        trial = self.shrink(next(filter(shows, trials)), shows)
-        return self.finding(name, "fault", trial.problems[name], trial)
+        differences = variant.differences ^ self.declared.differences
+        for difference in sorted(differences, key=lambda difference: list(DIFFERENCES).index(difference.key)):
+            if finding := self.known(difference, variant, calls):
+                findings.append(finding)
 
-    def known(self, key: str, on: Keys, trials: list[Trial]) -> Finding | None:
-        def shows(trial: Trial) -> bool:
-            return self.matches(trial, on) and not any(
-                self.matches(trial, other) for other in (on ^ {key}, self.declared)
-            )
+        if unexplained := failing(calls, variant, self.eps):
+            findings.append(self.not_repeatable(unexplained) or self.unknown(variant, unexplained))
+        return findings
 
-        if (trial := next(filter(shows, trials), None)) is None:
+    def problem(self, name: str, calls: Sequence[Call]) -> Finding:
+        def shows(call: Call) -> bool:
+            return name in call.problems
+
+        call = self.shrink(next(filter(shows, calls)), shows)
+        return self.finding(name, "fault", call.problems[name], call)
+
+    def known(self, difference: Difference, variant: Variant, calls: Sequence[Call]) -> Finding | None:
+        """A finding for `difference`, if some call cannot be explained without it."""
+        rivals = variant.toggled(difference), self.declared
+
+        def shows(call: Call) -> bool:
+            return self.matches(call, variant) and not any(self.matches(call, rival) for rival in rivals)
+
+        first = next(filter(shows, calls), None)
+        if first is None:
             return None
-        name, (kind, _, _, text) = key.partition(":")[0], DIFFERENCES[key]
-        if key in self.declared:
-            name, kind, text = "convention-not-followed", "fault", f"{key} was declared, but it does otherwise"
-        return self.finding(name, kind, text, self.shrink(trial, shows))
+        call = self.shrink(first, shows)
+        if difference in self.declared.differences:
+            text = f"{difference.key} was declared, but it does otherwise"
+            return self.finding("convention-not-followed", "fault", text, call)
+        text = difference.description.format(epsilon=f"{difference.epsilon:.2g}")
+        return self.finding(difference.name, difference.kind, text, call)
 
-    def unknown(self, on: Keys, unexplained: list[Trial]) -> Finding:
-        def shows(trial: Trial) -> bool:
-            return trial.comparable and not self.matches(trial, on) and not self.matches(trial, self.declared)
-
-        for trial in unexplained[:5]:
-            again = self.run(trial.case)
-            if not again.comparable or max(again.distances(trial.results)) > self.eps:
+    def not_repeatable(self, unexplained: Sequence[Call]) -> Finding | None:
+        for call in unexplained[:REPEATED_CALLS]:
+            if not self.run(call.case).repeats(call, self.eps):
                 text = "the same inputs gave two results; look for dropout, random weights or state kept between calls"
-                return self.finding("not-repeatable", "fault", text, trial)
-        text = f"no known difference explains {len(unexplained)} of the cases"
-        return self.finding(
-            "unknown", "unknown", text, self.shrink(next(filter(shows, unexplained), unexplained[0]), shows)
-        )
+                return self.finding("not-repeatable", "fault", text, call)
+        return None
 
-    def shrink(self, trial: Trial, shows: Callable[[Trial], bool]) -> Trial:
+    def unknown(self, variant: Variant, unexplained: Sequence[Call]) -> Finding:
+        def shows(call: Call) -> bool:
+            return call.comparable and not self.matches(call, variant) and not self.matches(call, self.declared)
+
+        first = next(filter(shows, unexplained), unexplained[0])
+        text = f"no known difference explains {len(unexplained)} of the cases"
+        return self.finding("unknown", "unknown", text, self.shrink(first, shows))
+
+    def shrink(self, call: Call, shows: Symptom) -> Call:
         """Simplify one step at a time for as long as the finding still shows."""
-        budget, start = float(SHRINKING), 0
+        budget = float(SHRINKING_CALLS)
+        start = 0  # the steps before this one have just failed, so they wait until the later ones are used up
         while True:
-            steps = islice(simplifications(trial.case, self.task.orders), start, None)
-            for position, case in enumerate(steps, start):
-                if (budget := budget - 1 - case.adjacency.size / 5000) < 0:
-                    return trial
-                if shows(simpler := self.run(case)):
-                    trial, start = simpler, position  # earlier steps just failed, so they can wait for the next round
+            steps = enumerate(cases.simplifications(call.case, self.contract.orders))
+            for position, case in islice(steps, start, None):
+                budget -= 1 + case.adjacency.size / ENTRIES_PER_CALL
+                if budget < 0:
+                    return call
+                simpler = self.run(case)
+                if shows(simpler):
+                    call = simpler
+                    start = position
                     break
-            else:
+            else:  # no step from `start` onwards helped
                 if start == 0:
-                    return trial
+                    return call
                 start = 0
 
-    def finding(self, name: str, kind: str, text: str, trial: Trial) -> Finding:
-        """With the output that is furthest off."""
-        expected = self.task.expected(trial.case, self.declared)
-        worst = int(np.argmax(trial.distances(expected))) if trial.comparable else 0
+    def finding(self, name: str, kind: str, text: str, call: Call) -> Finding:
+        """A finding whose counterexample shows the output of `call` that is furthest off."""
+        expected = call.expected(self.declared)
+        worst = int(np.argmax(list(map(distance, call.results, expected)))) if call.comparable else 0
         example = Counterexample(
-            **self.task.arguments(trial.case),
-            output=self.task.outputs[worst],
-            expected=expected[worst],
-            actual=trial.results[worst] if trial.results else None,
+            **self.contract.arguments(call.case),
+            output=self.contract.outputs[worst],
+            expected=expected[worst].value,
+            actual=call.results[worst] if call.results else None,
         )
         return Finding(name, kind, text, example)
-
-
-def toggled(on: Keys, keys: Iterable[str]) -> Keys:
-    """`on` with each key switched off, or switched on in place of any rival."""
-    for key in keys:
-        rest = frozenset(other for other in on if DIFFERENCES[other].slot != DIFFERENCES[key].slot)
-        on = rest if key in on else rest | {key}
-    return on

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .. import checks
-from .trials import as_array
+from .calls import as_array
 
 Matrix = Callable[[np.ndarray, float], Any]
 

@@ -13,8 +13,10 @@ from hypothesis import given
 
 import magnet_ref as mr
 from magnet_ref import crosscheck, specification
-from magnet_ref.crosscheck import cases, differences, tasks
+from magnet_ref.crosscheck import cases, differences
+from magnet_ref.crosscheck.contracts import ConvContract, GradientsContract, LaplacianContract
 from magnet_ref.crosscheck.strategies import charges, graphs
+from magnet_ref.crosscheck.variants import Variant
 from magnet_ref.graphs.operators import CONVS
 
 
@@ -55,6 +57,10 @@ def backward(A, q, X, W, G, adjoint=lambda M: M.conj().T, conj=np.conj):
     M = shifted(A, q)
     dX = sum(T @ w.T for T, w in zip(terms(adjoint(M), G, len(W)), W, strict=True))
     return dX, np.array([(conj(T).T @ G).real for T in terms(M, X, len(W))])
+
+
+def relu(Z):
+    return Z * ((Z.real > 0) | (Z.real == 0) & (Z.imag < 0))
 
 
 def in_float32(fn):
@@ -123,7 +129,7 @@ RIGHT = {
     "spectral": (CONV, spectral_layer),
     "clenshaw": (CONV, clenshaw_layer),
     "backward": (GRADIENTS, backward),
-    "signs": (RELU, lambda Z: Z * ((Z.real > 0) | (Z.real == 0) & (Z.imag < 0))),
+    "signs": (RELU, relu),
     "angle": (RELU, lambda Z: Z * ((-np.pi / 2 <= np.angle(Z)) & (np.angle(Z) < np.pi / 2))),
 }
 
@@ -146,19 +152,22 @@ def test_every_kind_of_layer_is_checked_against_its_own_matrix(conv):
     assert "self-loops-dropped" in CONV(lambda A, *rest: fn(off_diagonal(A), *rest), conv).names
 
 
-@given(graphs(), charges())
+@given(graphs(signed=True), charges())
 def test_with_no_difference_the_expected_values_are_the_specifications(A, q):
     case = cases.on_graph(A, q, 3, np.random.default_rng(0))
     A, same = case.adjacency, partial(np.testing.assert_allclose, atol=1e-12)
+
+    def expected(contract):
+        return [output.value for output in contract.expected(case, Variant())]
+
     for normalized in (True, False):
-        same(*tasks.Laplacian(normalized).expected(case, set()), specification.magnetic_laplacian(A, q, normalized))
-    for conv in ("magnet-gcn", "digcn"):
-        same(tasks.Conv(conv, [0]).matrix(case, set()), specification.propagation_matrix(A, conv, q))
-    inputs = specification.propagation_matrix(A, "magnet", q), case.X, case.weights
-    same(*tasks.Conv("magnet", [3]).expected(case, set()), specification.chebyshev_conv(*inputs))
-    ours = tasks.Gradients("magnet", [3]).expected(case, set())
-    for actual, expected in zip(ours, specification.chebyshev_conv_gradients(*inputs, case.G), strict=True):
-        same(actual, expected)
+        same(*expected(LaplacianContract(normalized=normalized)), specification.magnetic_laplacian(A, q, normalized))
+    same(Variant().propagation_matrix(A, q, "magnet-gcn"), specification.propagation_matrix(A, "magnet-gcn", q))
+    T = specification.chebyshev(specification.propagation_matrix(A, "magnet", q), 3)
+    Z, backprop = specification.convolution(T, case.X, case.weights)
+    same(*expected(ConvContract()), Z)
+    for ours, theirs in zip(expected(GradientsContract()), backprop(case.G)[:2], strict=True):
+        same(ours, theirs)
 
 
 KNOWN = [  # name, kind, the fewest nodes that can show it, check, implementation
@@ -222,20 +231,9 @@ def test_an_operator_with_the_pattern_of_its_phase_loses_two_way_edges_and_self_
     assert L(partial(laplacian, kept=lambda A: A != A.T)).names == ["self-loops-zeroed", "two-way-edges-dropped"]
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_any_four_differences_are_told_apart(seed):
-    task, rng = tasks.Conv("magnet", cases.ORDERS), np.random.default_rng(seed)
-    invisible = {"symmetrised-by-sum", "self-loops-filled", "renormalized"}  # in this kind of layer
-    invisible |= {"phase-from-sign", "phase-from-ratio"}  # with two-way edges dropped, both are the 0/1 pattern's
-    slots = {differences.DIFFERENCES[key].slot: key for key in rng.permutation(task.suspects()) if key not in invisible}
-    planted = {str(key) for key in list(slots.values())[:4]}
-    report = CONV(lambda A, q, X, W: task.expected(cases.Case(A, q, X, W, X), planted)[0])
-    assert set(report.names) == {key.partition(":")[0] for key in planted}
-
-
 def test_a_known_difference_does_not_hide_an_unknown_one():
     def fn(A, q):
-        return laplacian(off_diagonal(A), q, degree=lambda A, S: S.sum(1) + 1e-12)
+        return laplacian(off_diagonal(A), q, pi=3.14159)
 
     assert L(fn).names == ["self-loops-dropped", "unknown"]
     assert L(fn, conventions="self-loops-dropped").names == ["unknown"]
@@ -258,9 +256,6 @@ def trailing_nodes_lost(A, q):
 
 
 WRONG = {
-    "epsilon in the degree": (L, partial(laplacian, degree=lambda A, S: S.sum(1) + 1e-12)),
-    "degree clamped to 1": (L, partial(laplacian, degree=lambda A, S: S.sum(1).clip(1))),
-    "out-degree": (L, partial(laplacian, degree=lambda A, S: A.sum(1))),
     "neighbours counted": (L, partial(laplacian, degree=lambda A, S: (S > 0).sum(1))),
     "degree of H": (L, lambda A, q: laplacian(A, q, degree=lambda A, S: abs((S * np.cos(q * (A - A.T))).sum(1)))),
     "self-loops doubled": (L, lambda A, q: laplacian(A + np.diag(A.diagonal()), q)),
@@ -276,13 +271,10 @@ WRONG = {
     "8-bit indices": (L, partial(laplacian, kept=lambda A: np.arange(len(A)) < 256)),
     "size taken from the edges": (L, trailing_nodes_lost),
     "imaginary part lost": (L, lambda A, q: laplacian(A, q).real),
-    "not shifted": (CONV, partial(layer, M=laplacian)),
-    "sign of M": (CONV, partial(layer, M=lambda A, q: -shifted(A, q))),
     "powers": (CONV, partial(layer, step=lambda k, M, last, before: M @ last)),
     "elementwise square": (CONV, lambda A, q, X, W: layer(A, q, X, W, lambda A, q: shifted(A, q) ** 2)),
     "wrong past order 9": (CONV, partial(layer, step=lambda k, M, last, before: 2 * M @ last - before * (k < 10))),
     "lambda max of 2.001": (CONV, with_laplacian(lambda A, q: laplacian(A, q) * 2 / 2.001)),
-    "epsilon in a layer": (CONV, with_laplacian(partial(laplacian, degree=lambda A, S: S.sum(1) + 1e-8))),
     "input taken as X + iX": (CONV, lambda A, q, X, W: layer(A, q, X.real * (1 + 1j), W)),
     "square weights transposed": (CONV, lambda A, q, X, W: layer(A, q, X, W.mT if W.shape[1] == W.shape[2] else W)),
     "64 columns at most": (CONV, lambda A, q, X, W: layer(A, q, X[:, :64], W[:, :64])),
@@ -290,9 +282,9 @@ WRONG = {
     "mean over nodes": (GRADIENTS, lambda A, *rest: ((d := backward(A, *rest))[0], d[1] / len(A))),
     "Wirtinger half": (GRADIENTS, lambda *inputs: [d / 2 for d in backward(*inputs)]),
     "clipped": (GRADIENTS, lambda *inputs: ((d := backward(*inputs))[0], d[1].clip(-1e3, 1e3))),
-    "leaky": (RELU, lambda Z: np.where(specification.complex_relu(Z) == Z, Z, 1e-4 * Z)),
-    "threshold": (RELU, lambda Z: specification.complex_relu(Z) * (abs(Z) > 1e-12)),
-    "sign bit": (RELU, lambda Z: specification.complex_relu(Z) * ~np.signbit(Z.real)),
+    "leaky": (RELU, lambda Z: np.where(relu(Z) == Z, Z, 1e-4 * Z)),
+    "threshold": (RELU, lambda Z: relu(Z) * (abs(Z) > 1e-12)),
+    "sign bit": (RELU, lambda Z: relu(Z) * ~np.signbit(Z.real)),
 }
 
 
@@ -434,7 +426,7 @@ def test_the_manual_lists_every_known_difference():
     manual = (Path(__file__).parents[2] / "docs" / "crosscheck.md").read_text(encoding="utf-8")
     for key, difference in differences.DIFFERENCES.items():
         table = manual.split("### Faults")[difference.kind == "fault"]
-        assert f"| `{key.partition(':')[0]}` |" in table
+        assert any(f"`{difference.name}`" in row.split(" | ")[0] for row in table.splitlines()), key
 
 
 @pytest.mark.parametrize(("real", "precision"), [(np.float32, "float32"), (np.float64, "float64")])

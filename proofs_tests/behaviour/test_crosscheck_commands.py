@@ -101,15 +101,16 @@ def test_the_vectors_are_seeded_and_hold_the_right_answers(run, capsys, tmp_path
     run("vectors")
     assert json.loads(text)["conv"] != json.loads(capsys.readouterr().out)["conv"]
 
-    def M(A, q):
-        return mr.propagation_matrix(A, q=float(q)).toarray()
+    def layer(A, q, X, weights):
+        M = mr.propagation_matrix(A, q=float(q)).toarray()
+        return specification.convolution(specification.chebyshev(M, len(weights) - 1), X, weights)
 
     answers = {
         "laplacian": lambda A, q: [mr.magnetic_laplacian(A, float(q)).toarray()],
         "unnormalized_laplacian": lambda A, q: [mr.magnetic_laplacian(A, float(q), False).toarray()],
-        "conv": lambda A, q, *rest: [specification.chebyshev_conv(M(A, q), *rest)],
-        "gradients": lambda A, q, *rest: specification.chebyshev_conv_gradients(M(A, q), *rest),
-        "activation": lambda X: [specification.complex_relu(X)],
+        "conv": lambda *inputs: layer(*inputs)[:1],
+        "gradients": lambda A, q, X, weights, G: layer(A, q, X, weights)[1](G)[:2],
+        "activation": lambda X: specification.complex_relu(X)[:1],
     }
     document = json.loads(text)
     for section, answer in answers.items():
