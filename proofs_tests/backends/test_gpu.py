@@ -15,10 +15,13 @@ import magnet_ref as mr
 from magnet_ref.backends import Backend, get_backend, recording
 from magnet_ref.backends.gpu import backend as planning
 from magnet_ref.backends.gpu import schedule
+from magnet_ref.models import identity
 
 A, y = mr.dsbm(150, clusters=3, density=0.1)
 A = sp.csr_array(A.astype(float) + sp.eye_array(150, k=0) * (np.arange(150) % 7 == 0))
 A.data *= np.random.default_rng(0).uniform(0.5, 2, A.nnz)
+SIGNED = A.copy()
+SIGNED.data[::3] *= -1
 SHORT = {"epochs": 5, "hidden": 6, "order": 2, "dtype": "float64", "q": 0.2, "conv": "magnet"}
 
 
@@ -35,21 +38,34 @@ def fake(monkeypatch):
     return get_backend("cupy")
 
 
+@pytest.fixture
+def plain(ops):
+    """The plain backend on CuPy. It serves tests of what lies above the kernels, since it has none to compile."""
+    return Backend(ops.xp, ops.sparse)
+
+
+@pytest.fixture
+def plain_fake(fake):
+    return Backend(fake.xp, fake.sparse)
+
+
 @pytest.fixture(params=["tuned", "plain"])
-def either(request, ops):
-    return ops if request.param == "tuned" else Backend(ops.xp, ops.sparse)
+def either(request, ops, plain):
+    return ops if request.param == "tuned" else plain
 
 
 def to_device(ops, value):
-    if value is None or not sp.issparse(value):
-        return value if value is None else ops.asarray(value)
+    if value is None:
+        return None
+    if not sp.issparse(value):
+        return ops.asarray(value)
     parts = map(ops.asarray, (value.data, value.indices, value.indptr))
     return ops.sparse.csr_matrix(tuple(parts), shape=value.shape)
 
 
-def assert_trained_alike(ours, plain):
-    np.testing.assert_allclose(ours.history_.train_loss, plain.history_.train_loss, rtol=0, atol=1e-8)
-    np.testing.assert_allclose(ours.history_.val_loss, plain.history_.val_loss, rtol=0, atol=1e-8)
+def assert_trained_alike(ours, on_numpy):
+    np.testing.assert_allclose(ours.history_.train_loss, on_numpy.history_.train_loss, rtol=0, atol=1e-8)
+    np.testing.assert_allclose(ours.history_.val_loss, on_numpy.history_.val_loss, rtol=0, atol=1e-8)
     state = [*ours.weights_.values(), ours.encoder_.shift, ours.encoder_.scale]
     assert {type(array) for array in state} == {np.ndarray}
 
@@ -191,6 +207,7 @@ def test_scratch_arrays_share_memory_once_their_last_launch_is_over(fake):
         ("wide", {"conv": "digcn", "renormalize": True, "self_loops": "drop"}),
         ("sparse", {"q": "learn", "node_vectors": True}),
         ("sparse", {"order": 0, "conv": "chebnet"}),
+        ("sparse", {"conv": "dir-out", "layers": 1, "order": 1, "normalize": True}),
         (None, {"conv": "magnet-gcn", "node_vectors": True, "edge_weights": "ignore", "phase": "presence"}),
     ],
 )
@@ -198,11 +215,11 @@ def test_nodes_train_as_on_numpy_and_predict_anywhere(either, kind, settings):
     X = features(kind, len(y))
     X = sp.hstack([X, features("narrow", len(y))], "csr") if kind == "sparse" else X  # columns to standardise
     there = to_device(either, A), to_device(either, X)
-    plain = mr.NodeClassifier(backend="numpy", **SHORT | settings).fit(A, X, y)
-    expected = plain.predict_proba(A, X)
+    on_numpy = mr.NodeClassifier(backend="numpy", **SHORT | settings).fit(A, X, y)
+    expected = on_numpy.predict_proba(A, X)
     for inputs in [(A, X), there]:
         ours = mr.NodeClassifier(backend=either, **SHORT | settings).fit(*inputs, y)
-        assert_trained_alike(ours, plain)
+        assert_trained_alike(ours, on_numpy)
     for backend in (either, "numpy"):
         for inputs in [(A, X), there, (A, there[1]), (there[0], X)]:
             np.testing.assert_allclose(ours.set_params(backend=backend).predict_proba(*inputs), expected, atol=1e-8)
@@ -217,13 +234,14 @@ def test_nodes_train_as_on_numpy_and_predict_anywhere(either, kind, settings):
     ],
 )
 def test_links_train_and_recommend_as_on_numpy(either, kind, settings):
-    X, pairs = features(kind, len(y)), [[0, 1], [5, 2]]
+    X = features(kind, len(y))
+    pairs = [[0, 1], [5, 2]]
     there = to_device(either, A), to_device(either, X)
-    plain = mr.LinkPredictor(backend="numpy", **SHORT | settings).fit(A, X)
+    on_numpy = mr.LinkPredictor(backend="numpy", **SHORT | settings).fit(A, X)
     ours = mr.LinkPredictor(backend=either, **SHORT | settings).fit(*there)
-    assert_trained_alike(ours, plain)
-    np.testing.assert_allclose(ours.predict_proba(*there, pairs), plain.predict_proba(A, X, pairs), atol=1e-8)
-    np.testing.assert_allclose(ours.recommend(*there, k=3)[1], plain.recommend(A, X, k=3)[1], atol=1e-8)
+    assert_trained_alike(ours, on_numpy)
+    np.testing.assert_allclose(ours.predict_proba(*there, pairs), on_numpy.predict_proba(A, X, pairs), atol=1e-8)
+    np.testing.assert_allclose(ours.recommend(*there, k=3)[1], on_numpy.recommend(A, X, k=3)[1], atol=1e-8)
 
 
 @pytest.mark.parametrize("model", [mr.NodeClassifier, mr.LinkPredictor])
@@ -250,45 +268,51 @@ def test_an_epoch_is_one_graph_of_few_launches_and_one_wait(monkeypatch):
 
 
 @pytest.mark.parametrize("kind", ["wide", "sparse", None])
-def test_predicting_brings_only_the_result_to_the_host(fake, monkeypatch, kind):
+def test_predicting_brings_only_the_result_to_the_host(plain_fake, monkeypatch, kind):
     X = features(kind, len(y))
-    model = mr.NodeClassifier(backend="cupy", **SHORT).fit(A, X, y)
+    model = mr.NodeClassifier(backend=plain_fake, **SHORT).fit(A, X, y)
     monkeypatch.setattr(fake_cupy.state, "downloads", [])
-    model.predict(to_device(fake, A), to_device(fake, X))
+    model.predict(to_device(plain_fake, A), to_device(plain_fake, X))
     assert [size for size in fake_cupy.state.downloads if size > 1] == [3 * len(y)]
 
 
-@pytest.mark.parametrize("kind", ["wide", "sparse", None])
-def test_fitting_nodes_leaves_the_graph_and_features_on_the_device(fake, monkeypatch, kind):
+@pytest.mark.parametrize(("graph", "kind"), [(A, "sparse"), (SIGNED, "wide")], ids=["unsigned", "signed"])
+def test_a_default_node_fit_leaves_its_inputs_on_the_device(plain_fake, monkeypatch, graph, kind):
+    monkeypatch.setattr(identity, "MOST_WITNESSES", 10)
     monkeypatch.setattr(fake_cupy.state, "downloads", [])
-    inputs = (to_device(fake, value) for value in (A, features(kind, len(y)), y, np.arange(100)))
-    model = mr.NodeClassifier(backend="cupy", node_vectors=False, **SHORT | {"hidden": 1, "conv": "auto"}).fit(*inputs)
-    assert (
-        max(fake_cupy.state.downloads) <= max(len(y) + 1, sum(w.size + 15 for w in model.weights_.values())) < A.nnz / 2
-    )
+    X = features(kind, len(y))
+    there = to_device(plain_fake, graph), to_device(plain_fake, X)
+    model = mr.NodeClassifier(backend=plain_fake, epochs=2, hidden=1, dtype="float64").fit(*there, y)
+    assert max(fake_cupy.state.downloads) < min(graph.nnz, X.size) / 2
+    expected = model.predict_proba(*there)
+    np.testing.assert_allclose(model.set_params(backend="numpy").predict_proba(graph, X), expected, atol=1e-5)
 
 
-def test_labels_indices_pairs_and_signals_may_be_on_the_device(ops):
+def test_labels_indices_pairs_and_signals_may_be_on_the_device(plain):
     def results(move):
-        graph, (pairs, labels) = move(A), map(move, mr.split_links(A).val)
-        nodes = mr.NodeClassifier(backend="cupy", **SHORT)
+        graph = move(A)
+        nodes = mr.NodeClassifier(backend=plain, **SHORT)
         nodes.fit(graph, None, move(y), move(np.arange(90)), move(np.arange(len(y)) > 99))
-        links = mr.LinkPredictor(backend="cupy", **SHORT).fit(graph, val=(pairs, labels))
+        search = mr.tune(nodes, graph, move(features("wide", len(y))), move(y), space={"q": [0, 0.2]})
+        pairs, labels = map(move, mr.split_links(A).val)
+        links = mr.LinkPredictor(backend=plain, **SHORT).fit(graph, val=(pairs, labels))
         return np.r_[
             nodes.score(graph, None, move(y), move(np.arange(90, 99))),
-            mr.tune(nodes, graph, move(features("wide", len(y))), move(y), space={"q": [0, 0.2]}).best_params_["q"],
+            search.best_params_["q"],
             list(links.evaluate(graph, None, pairs, labels).values()),
             links.recommend(graph, None, move(np.arange(3)), k=2)[1].ravel(),
             mr.fourier_transform(mr.spectrum(move(np.eye(3, k=1)), 0.2), move(np.arange(3.0))).real,
         ]
 
-    np.testing.assert_allclose(results(lambda value: to_device(ops, value)), results(lambda value: value), atol=1e-8)
+    np.testing.assert_allclose(results(lambda value: to_device(plain, value)), results(lambda value: value), atol=1e-8)
 
 
 @pytest.mark.parametrize("dense", [False, True])
 def test_public_functions_take_device_arrays_and_return_host_ones(ops, dense):
     graph = (A > 0).toarray().astype(np.uint8) if dense else A
-    there, (X, W) = to_device(ops, graph), (np.ones((len(y), 2), complex), np.ones((2, 2, 3)))
+    there = to_device(ops, graph)
+    X = np.ones((len(y), 2), complex)
+    W = np.ones((2, 2, 3))
     for function in (mr.hermitian_adjacency, mr.magnetic_laplacian, mr.propagation_matrix):
         M = function(there, q=0.2)
         assert type(M) is sp.csr_array
@@ -332,7 +356,8 @@ def test_running_out_of_memory_is_named(fake, monkeypatch, error):
 
 
 def test_the_stand_in_refuses_to_mix_host_and_device(fake):
-    there, M = fake.asarray(np.ones(150)), to_device(fake, A)
+    there = fake.asarray(np.ones(150))
+    M = to_device(fake, A)
     for mix in (lambda: there + y, lambda: y * there, lambda: np.asarray(there), lambda: M @ y, lambda: M + A):
         with pytest.raises(TypeError):
             mix()
