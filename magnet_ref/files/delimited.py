@@ -79,8 +79,9 @@ def _top_rows(file: InputFile, text: str, start: int) -> list[Row]:
     for line in lines.finditer(text, start):
         if line["row"] and line["row"].strip(",;| \t"):
             plain = re.sub(quoted, lambda cell: '"' + re.sub(r"\W", "_", cell[0][1:-1]) + '"', line["row"])
-            if file.options.comments != "none":
-                plain = re.sub(r"(?<=[^\s,;|])\s+# .*", "", plain)
+            before_remark = re.sub(r"(?<=[^\s,;|])\s+# .*", "", plain)
+            if file.options.comments != "none" and re.search(r"[\s,;|]", before_remark.strip()):
+                plain = before_remark
             rows.append(Row(line.start(), plain))
             if len(rows) == SAMPLE_ROWS or (len(rows) > 5 and line.end() - rows[0].offset > SAMPLE_CHARACTERS):
                 break

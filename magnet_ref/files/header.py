@@ -60,8 +60,8 @@ def _is_header(table: Table, row: list[str], known: Strings) -> bool | None:
     ids = joined(below[:2])
     is_edge = table.file.kind == "edges"
     is_number = matches(strings(row), NUMBER)
-    above_numbers = matches(joined(cells[:TOP] for cells in below), f"|{NUMBER}").reshape(len(row), -1).all(axis=1)
-    above_numbers &= len(ids) > 0
+    numbers_below = matches(joined(cells[:TOP] for cells in below), f"|{NUMBER}").reshape(len(row), -1)
+    above_numbers = np.array([cells.size and cells.all() for cells in numbers_below], bool)
     first_again, second_again = (pc.index(ids, cell).as_py() >= 0 for cell in row[:2])
     counting = [str(j) for j in range(len(row))]  # pandas' names for unnamed columns
 

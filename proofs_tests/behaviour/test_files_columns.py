@@ -98,6 +98,7 @@ ENDS_LAST = {"source": 2, "target": 3}
         (lines("{u} pp {v}"), "--source", {"source": 1, "target": -1}),
         ("home,away,goals1,goals2\n" + lines("{u},{v},{w},{w}"), "--source", {"source": "home", "target": "away"}),
         ("src_ip,src_port,dst_ip\n" + lines("{u},80,{v}"), "--source", {"source": 1, "target": 3}),
+        ("ToNodeId\t# FromNodeId\n" + lines("{v}\t{u}"), "--comments none", {"comments": "none"}),
         ("0,1\n" + lines("{u},{v}"), "--header", {"header": True}),
         ("30 60\n" + lines("{u} {v}"), "--header", {"header": True}),
         ("30 60\n" + lines("{u} {v} 1"), "--skip 1", {"skip": 1}),
