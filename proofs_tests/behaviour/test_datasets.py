@@ -46,6 +46,8 @@ def made_up(file):
     if file.endswith("directed.npz"):
         masks = {f"{part}_masks": mask for part, mask in MASKS.items()}
         return saved(np.savez, edges=EDGES, node_features=FEATURES, node_labels=LABELS, **masks)
+    if file.startswith("email"):
+        return saved(np.savetxt, list(enumerate(LABELS)) if "labels" in file else EDGES, "%d")
     if file.startswith("telegram"):
         return saved(np.save, LABELS) if file == LABEL_FILE else saved(sp.save_npz, WEIGHTED)
     matrices = {"adj": WEIGHTED, "attr": sp.csr_array(FEATURES)}
@@ -92,16 +94,18 @@ def site(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_each_format_is_read_and_each_file_is_downloaded_once(name, site):
-    published_splits = name not in ("cora_ml", "citeseer", "telegram")
+    weighted = name in ("cora_ml", "citeseer", "telegram")
+    featureless = name in ("telegram", "email")
+    published_splits = not weighted and not featureless
     for data in load(name), load(name):
         assert data.name == name
         assert re.search(r"\d{4}", data.credit)
         assert isinstance(data.adjacency, sp.csr_array)
-        assert (data.adjacency != (PATTERN if published_splits else WEIGHTED)).nnz == 0
-        assert data.features is None if name == "telegram" else np.array_equal(data.features.toarray(), FEATURES)
+        assert (data.adjacency != (WEIGHTED if weighted else PATTERN)).nnz == 0
+        assert data.features is None if featureless else np.array_equal(data.features.toarray(), FEATURES)
         assert np.array_equal(data.labels, LABELS)
         for i in range(10):
-            protocol = (0.6, 0.2) if name == "telegram" else (20, 500)
+            protocol = (0.6, 0.2) if featureless else (20, 500)
             masked = [np.flatnonzero(mask[i]) for mask in MASKS.values()]
             wanted = masked if published_splits else per_class_split(LABELS, *protocol, rng=i)
             assert all(map(np.array_equal, data.split(i), wanted))

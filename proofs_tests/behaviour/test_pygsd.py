@@ -35,10 +35,51 @@ def test_export_then_load_changes_nothing(links, features):
     np.testing.assert_allclose(probabilities(again, export.inputs["real"]), probabilities(model, features), atol=1e-5)
 
 
-@pytest.mark.parametrize("settings", [{"conv": "magnet-gcn"}, {"self_loops": "keep"}, {"phase": "ratio"}, {"order": 0}])
+@pytest.mark.parametrize(
+    "settings",
+    [{"conv": "magnet-gcn"}, {"self_loops": "keep"}, {"phase": "ratio"}, {"order": 0}, {"normalize": True}],
+)
 def test_what_pygsd_would_compute_differently_is_not_exported(settings):
     with pytest.raises(ValueError, match=r"PyGSD .* fit with"):
         mr.pygsd.export(fitted(False, **settings), A, X)
+
+
+def test_the_default_link_head_is_not_exported():
+    with pytest.raises(ValueError, match="head='linear'"):
+        mr.pygsd.export(mr.LinkPredictor(**THEIR_WAY).fit(A, X), A, X)
+
+
+def test_a_signed_graph_is_not_exported():
+    with pytest.raises(ValueError, match="negative weights"):
+        mr.pygsd.export(fitted(False), A - A.T, X)
+
+
+def test_a_chosen_model_is_exported_with_its_calibration_and_a_blend_is_refused():
+    graph, y = mr.dsbm(60, 2, density=0.3, between=0.03, rng=0)
+    settings = THEIR_WAY | {"q": "auto", "normalize": False, "backend": "numpy"}
+    with pytest.raises(ValueError, match="blend=False"):
+        mr.pygsd.export(mr.NodeClassifier(**settings).fit(graph, X, y), graph, X)
+    model = mr.NodeClassifier(**settings, blend=False).fit(graph, X, y)
+    export = mr.pygsd.export(model, graph, X)
+    again = mr.pygsd.load(export.state, export.arguments["q"], activation=True)
+    np.testing.assert_allclose(
+        again.predict_proba(graph, export.inputs["real"]), model.predict_proba(graph, X), atol=1e-5
+    )
+
+
+@pytest.mark.parametrize(
+    ("trained", "options", "q"),
+    [
+        ((0.263, 0.27), {}, 0.25),
+        ((-0.01, 0), {}, 0),
+        ((0.125, 0.125), {}, 0.125),
+        ((0.375, 0.375), {"max_q": 1}, 0.375),
+    ],
+)
+def test_a_trained_q_is_clamped_as_pygsd_clamps_it(trained, options, q):
+    state = mr.pygsd.export(fitted(False), A, X).state
+    state |= {f"Chebs.{layer}.q": np.float32([value]) for layer, value in enumerate(trained)}
+    assert mr.pygsd.load(state, 0.2, activation=True, **options).q == q
 
 
 @pytest.mark.parametrize(
@@ -80,6 +121,17 @@ def test_pygsd_gives_the_same_probabilities(torch, links, activation):
     np.testing.assert_allclose(theirs[:, [1, 0, 2]] if links else theirs, probabilities(model, X), atol=1e-12)
     again = mr.pygsd.load(net.state_dict(), 0.2, activation=activation, task="three_class", edge_class=1)
     np.testing.assert_allclose(probabilities(again, inputs["real"]), theirs, atol=1e-12)
+
+
+@pytest.mark.parametrize("trained", [0.263, 0.125, -0.01])
+def test_a_state_with_a_trained_q_gives_pygsds_probabilities(torch, trained):
+    export = mr.pygsd.export(fitted(False, dtype="float64"), A, X)
+    export.arguments["trainable_q"] = True
+    export.state.update({f"Chebs.{layer}.q": np.array([trained]) for layer in range(2)})
+    net, inputs = their_model(torch, export, links=False)
+    model = mr.pygsd.load(net.state_dict(), 0.2, activation=True)  # before a forward pass clamps the state itself
+    theirs = net(**inputs).exp().detach().numpy()
+    np.testing.assert_allclose(probabilities(model, inputs["real"]), theirs, atol=1e-12)
 
 
 def test_autograd_agrees_with_the_whole_networks_gradients(torch, backend):
