@@ -8,18 +8,21 @@ An addend (`plus`, `minus`) is a planar array whose rows are cut, or extended wi
 
 from collections.abc import Callable
 from importlib import import_module
+from types import ModuleType
 from typing import Any, TypeAlias
 
 import numpy as np
 import scipy.sparse
+from numpy.typing import ArrayLike, DTypeLike
 
-from . import formulas
+from . import formulas, recording
 
-Array: TypeAlias = Any  # an array of the backend's array module
-SparseMatrix: TypeAlias = Any  # a real or complex CSR matrix of the backend's sparse module
+# On a GPU these are CuPy's classes of the same names.
+Array: TypeAlias = np.ndarray
+SparseMatrix: TypeAlias = scipy.sparse.csr_matrix
 
 
-def on_device(value: Any) -> bool:
+def on_device(value: object) -> bool:
     """Whether `value` is one of CuPy's, told without importing CuPy."""
     return type(value).__module__.partition(".")[0] in ("cupy", "cupyx", "cupy_backends")
 
@@ -30,10 +33,24 @@ def to_host(value: Any) -> Any:
 
 
 class Backend:
-    """NumPy and SciPy by default; given `cupy` and `cupyx.scipy.sparse`, a correct GPU backend."""
+    """The operations under the layers, in NumPy and SciPy. The other backends inherit from it and are tested on it.
 
-    def __init__(self, xp: Any = np, sparse: Any = scipy.sparse) -> None:
-        self.xp, self.sparse = xp, sparse
+    Parameters
+    ----------
+    xp, sparse : module
+        The array module and its sparse module. Given `cupy` and `cupyx.scipy.sparse`, it is a correct GPU backend.
+
+    Examples
+    --------
+    >>> ops = Backend()
+    >>> X = ops.asarray([[[1.0], [2.0]]])  # one row, which holds 1 + 2i
+    >>> ops.matmul(X, ops.asarray([[10.0]])).tolist()
+    [[[10.0], [20.0]]]
+    """
+
+    def __init__(self, xp: ModuleType = np, sparse: ModuleType = scipy.sparse) -> None:
+        self.xp = xp
+        self.sparse = sparse
 
     def __getstate__(self) -> dict[str, Any]:
         """Modules cannot be pickled or copied, so they go by name."""
@@ -42,21 +59,28 @@ class Backend:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, xp=import_module(state["xp"]), sparse=import_module(state["sparse"]))
 
-    def asarray(self, values: Any, dtype: Any = None) -> Array:
+    # Making and moving arrays. These serve the set-up, and no recorded step.
+
+    def asarray(self, values: ArrayLike, dtype: DTypeLike | None = None) -> Array:
         """`values` as a row-major array of this backend. It may share their memory."""
         return self.xp.asarray(self._near(values), dtype=dtype, order="C")
 
     def to_numpy(self, array: Array) -> np.ndarray:
+        """An array of this backend as a NumPy one. It may share its memory."""
+        recording.forbid("reading an array")
         return np.asarray(to_host(array))
 
-    def write(self, array: Array, values: Any) -> None:
+    def write(self, array: Array, values: ArrayLike) -> None:
         """Copy values into an existing array."""
+        recording.forbid("writing to an array")
         array[...] = self.xp.asarray(self._near(values))
 
-    def empty(self, shape: tuple[int, ...], dtype: Any) -> Array:
+    def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+        """A new array whose values are not set."""
         return self.xp.empty(shape, dtype)
 
-    def zeros(self, shape: tuple[int, ...], dtype: Any) -> Array:
+    def zeros(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+        """A new array of zeros."""
         array = self.empty(shape, dtype)
         array.fill(0)
         return array
@@ -66,20 +90,26 @@ class Backend:
         return self.sparse.csr_matrix((data, indices, indptr), shape=shape)
 
     def matvec(self, M: SparseMatrix, x: Array) -> Array:
-        """M x, for any real sparse matrix and a float64 vector. It serves the set-up, and no layer."""
+        """M x, for any real sparse matrix and a float64 vector."""
         return M @ x
 
     def capture(self, step: Callable[[], None]) -> Callable[[], None]:
-        """A function that does what `step` does, perhaps by replaying a recording of it.
+        """A function that does what `step` does: a replay of its operations, or else `step` itself.
 
-        `step` must do all its work through the operations below, the same ones on the same arrays every time,
-        and leave its results in arrays that already exist.
+        A step can be replayed if it does all its work through the operations below, the same ones on the same arrays
+        every time, and leaves its results in arrays that already exist. One that computes with an operation's result
+        in any other way, or hands an operation an array of its own making, is noticed and returned as it is.
+        What cannot be noticed is plain work on an array that outlives the step, such as `W.grad *= 2`.
         """
         return step
 
+    # Products.
+
     def matmul(self, X: Array, W: Array, plus: Array | None = None) -> Array:
-        """X W + plus, for X [rows, planes, in] and W [in, out]. Here `plus` may also be a vector."""
-        return self._add((X.reshape(-1, len(W)) @ W).reshape(*X.shape[:2], W.shape[1]), plus)
+        """X W + plus, for X [rows, planes, in] and W [in, out]. Here `plus` may also be a vector [out]."""
+        rows, planes, depth = X.shape
+        product = X.reshape(-1, depth) @ W
+        return self._add(product.reshape(rows, planes, W.shape[1]), plus)
 
     def outer(self, X: Array, G: Array, out: Array) -> None:
         """out = Re(Xᴴ G), which for planar arrays is XᵀG over all rows and planes."""
@@ -96,14 +126,18 @@ class Backend:
     ) -> Array:
         """scale · M X + plus − minus. A complex M gives two planes; a real one takes and gives one."""
         if M.dtype.kind == "c":
-            Z = M @ (X[:, 0] + 1j * X[:, -1])
-            Z = self.xp.stack([Z.real, Z.imag], axis=1)
+            product = M @ (X[:, 0] + 1j * X[:, -1])
+            Z = self.xp.stack([product.real, product.imag], axis=1)
         else:
             Z = (M @ X[:, 0])[:, None]
-        Z = self._add(self._add(self.asarray(scale * Z), plus), None if minus is None else -minus)
+        Z = self._add(self.asarray(scale * Z), plus)
+        if minus is not None:
+            Z = self._add(Z, -minus)
         if out is not None:
             out[...] = Z
         return Z
+
+    # Sums.
 
     def fold(self, G: Array) -> Array:
         """Re G + Im G as one plane: the adjoint of x ↦ x + ix."""
@@ -112,6 +146,32 @@ class Backend:
     def total(self, G: Array, out: Array) -> None:
         """out = the sum of G over all rows and planes."""
         out[...] = G.sum(axis=(0, 1), dtype=np.float64)
+
+    # A learned q.
+
+    def turn(self, t: Array, magnitudes: Array, flows: Array, out: Array, derivative: bool = False) -> None:
+        """out = magnitudes ⊙ exp(2πi q · flows) for q = ¼ sigmoid(4 t[0]), or else the `derivative` of that by t[0].
+
+        `out` is complex, and like the two real vectors it has a value for each stored entry of a sparse matrix.
+        """
+        xp = self.xp
+        q = (1 + xp.tanh(2 * t)) / 8
+        angles = 2 * np.pi * flows
+        values = magnitudes * (xp.cos(q * angles) + 1j * xp.sin(q * angles))
+        if derivative:
+            dq_dt = 4 * q * (1 - 4 * q)
+            values = values * (1j * angles) * dq_dt
+        out[...] = values
+
+    def clear(self, out: Array) -> None:
+        """out = 0."""
+        out[...] = 0
+
+    def add_inner(self, U: Array, V: Array, out: Array) -> None:
+        """out[0] += Re⟨U, V⟩, which for planar arrays of one shape is the sum of U ⊙ V."""
+        out += (U * V).sum()
+
+    # Row by row.
 
     def activate(self, Z: Array, bias: Array, relu: bool = True) -> Array:
         """Add bias · (1 + i) to Z and apply the complex ReLU, in place. Returns where it passed, [rows, width]."""
@@ -139,41 +199,61 @@ class Backend:
 
     def dropout(self, X: Array, keep: int, key: Array) -> Array:
         """Keep each entry with chance keep / 2³², and rescale. The mask depends on the uint32 `key[0]` alone."""
-        bits = formulas.random_bits(self.xp.arange(X.size, dtype=np.uint32) + key).reshape(X.shape)
-        return X * (bits < keep) * (2**32 / keep)
+        counters = self.xp.arange(X.size, dtype=np.uint32) + key
+        kept = formulas.random_bits(counters).reshape(X.shape) < keep
+        return X * kept * (2**32 / keep)
 
     def cross_entropy(self, logits: Array, labels: Array, weights: Array, out: Array) -> Array:
         """The gradient of Σᵢ weightsᵢ · −log softmax(logitsᵢ)[labelsᵢ], for logits [rows, 1, classes].
 
         `out` gets that loss and the weighted accuracy, in which a tie for first place is shared.
         """
-        xp, z = self.xp, logits[:, 0]
-        z = z - z.max(axis=1, keepdims=True)
-        odds, truth = xp.exp(z), labels[:, None] == xp.arange(z.shape[1])
-        norm, first = odds.sum(axis=1), z == 0
-        out[0] = (weights * (xp.log(norm) - (z * truth).sum(axis=1))).sum()
+        xp = self.xp
+        z = logits[:, 0] - logits[:, 0].max(axis=1, keepdims=True)
+        truth = labels[:, None] == xp.arange(z.shape[1])
+        odds = xp.exp(z)
+        norm = odds.sum(axis=1)
+        losses = xp.log(norm) - (z * truth).sum(axis=1)
+        out[0] = (weights * losses).sum()
+
+        first = z == 0
         out[1] = (weights * (first & truth).sum(axis=1) / first.sum(axis=1)).sum()
-        return (weights[:, None] * (odds / norm[:, None] - truth))[:, None]
+
+        G = weights[:, None] * (odds / norm[:, None] - truth)
+        return G[:, None]
+
+    # Pairs of nodes.
 
     def pair(self, Z: Array, pairs: Array, product: bool) -> Array:
         """For each pair (u, v): z_u ⊙ conj(z_v) if `product`, or else z_u beside z_v."""
-        u, v = Z[pairs[:, 0]], Z[pairs[:, 1]]
-        return self._times(u, v, -1) if product else self.xp.concatenate([u, v], axis=2)
+        u = Z[pairs[:, 0]]
+        v = Z[pairs[:, 1]]
+        return self._times(u, v, conjugate=True) if product else self.xp.concatenate([u, v], axis=2)
 
     def pair_grad(self, Z: Array, pairs: Array, product: bool, G: Array) -> Array:
         """The gradient for Z: each pair sends G ⊙ z_v to u and conj(G) ⊙ z_u to v, or else each half of G."""
-        xp, ends = self.xp, pairs.ravel()
-        u, v = Z[pairs[:, 0]], Z[pairs[:, 1]]
-        sent = (self._times(G, v, 1), self._times(u, G, -1)) if product else xp.split(G, 2, axis=2)
-        starts = xp.arange(len(ends) + 1, dtype=np.int32)
-        gather = self.operator(xp.ones(len(ends), Z.dtype), ends, starts, (len(ends), len(Z)))
-        return self.asarray(gather.T.tocsr() @ xp.stack(sent, axis=1).reshape(len(ends), -1)).reshape(Z.shape)
+        xp = self.xp
+        if product:
+            to_u = self._times(G, Z[pairs[:, 1]], conjugate=False)
+            to_v = self._times(Z[pairs[:, 0]], G, conjugate=True)
+        else:
+            to_u, to_v = xp.split(G, 2, axis=2)
+        ends = pairs.ravel()
+        sent = xp.stack([to_u, to_v], axis=1).reshape(len(ends), -1)
+
+        # Row e of `gather` picks the node ends[e], so its transpose sums what each node is sent.
+        ones = xp.ones(len(ends), Z.dtype)
+        one_a_row = xp.arange(len(ends) + 1, dtype=np.int32)
+        gather = self.operator(ones, ends, one_a_row, (len(ends), len(Z)))
+        return self.asarray(gather.T.tocsr() @ sent).reshape(Z.shape)
+
+    # The optimiser.
 
     def adam(self, w: Array, g: Array, m: Array, v: Array, settings: Array) -> None:
         """Update the flat arrays w, m and v in place. `settings` holds the six scalars of `formulas.adam`."""
         w[...], m[...], v[...] = formulas.adam(w, g, m, v, *settings)
 
-    def _near(self, values: Any) -> Any:
+    def _near(self, values: ArrayLike) -> ArrayLike:
         """CuPy copies from the host by itself, but NumPy does not copy from the device."""
         return to_host(values) if self.xp is np else values
 
@@ -184,7 +264,8 @@ class Backend:
             Z[: len(addend)] += addend[: len(Z)]
         return Z
 
-    def _times(self, a: Array, b: Array, sign: int) -> Array:
-        """a ⊙ b, with b conjugated if `sign` is −1."""
-        re, im = b[:, 0], sign * b[:, 1]
-        return self.xp.stack([a[:, 0] * re - a[:, 1] * im, a[:, 0] * im + a[:, 1] * re], axis=1)
+    def _times(self, a: Array, b: Array, conjugate: bool) -> Array:
+        """a ⊙ b, or a ⊙ conj(b)."""
+        a_re, a_im = a[:, 0], a[:, 1]
+        b_re, b_im = b[:, 0], -b[:, 1] if conjugate else b[:, 1]
+        return self.xp.stack([a_re * b_re - a_im * b_im, a_re * b_im + a_im * b_re], axis=1)

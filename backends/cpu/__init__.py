@@ -1,4 +1,7 @@
-"""The numba backend: `backend` plans an operation as `steps`, which `runtime` runs: `kernels` on `simd` registers."""
+"""The numba backend: `backend` plans each operation as calls of `kernels`, which `runtime` runs on several cores.
+
+The kernels are written on the registers of `simd`, and built by `compiler`. `native` has the runtime's primitives.
+"""
 
 from .backend import NumbaBackend
 

@@ -1,81 +1,162 @@
-"""Plans each operation of `plain.Backend` for the CPU kernels: how many columns at a time, in how many parts."""
+"""Plans each operation of `plain.Backend` for the CPU kernels: how many columns at a time, in how many parts.
+
+A sum's rounding depends on its parts, so their number depends on sizes alone and never on the threads.
+"""
 
 import math
 from collections.abc import Callable
-from contextvars import ContextVar
-from typing import Any
+from typing import cast
 
-import numba
 import numpy as np
+from numpy.typing import DTypeLike
 
+from .. import recording
 from ..plain import Array, Backend, SparseMatrix
-from . import kernels, runtime
+from . import kernels
+from .compiler import Kernel
+from .runtime import MAX_PARTS, Launch, Program, allowed_threads
 from .simd import LINE, REGISTER_BYTES, REGISTERS
-from .steps import Recording, Step, aligned
 
-GRAIN = 1 << 17  # bytes that a part should at least read or write; a multiply-add of a matrix product counts 1/16
+GRAIN = 1 << 17  # bytes that a part should at least read or write
+MULTIPLY_ADD = 1 / 16  # one in a matrix product takes as long as moving this many bytes
+SOFTMAX_ROW = 1024  # and likewise the logarithm and the divisions in a row of the cross-entropy
+SINE = 64  # and the sine and cosine of an entry
+WORTH_WAKING = 32  # the parts from which a single operation is worth waking the helper threads
+
 NEAR = 1 << 21  # an array of up to this many bytes is taken to stay in cache
 FETCH = 1 << 13  # how many bytes ahead a sparse product prefetches the rows of a larger one
+SUMS = REGISTERS * 3 // 4  # the registers that a product may fill with its sums
 
-recording: ContextVar[Recording | None] = ContextVar("recording", default=None)
+MATMUL_BLOCK, OUTER_BLOCK = 512, 64  # the terms of a dense product's sum that are taken at a time
+OUTER_PARTS = 64  # the most parts of XᵀG
+CHUNK_TERMS = 256  # each of them sums at least this many terms,
+SLAB_ROWS = 96  # for at least this many rows of the result,
+CHUNK_ENTRIES = 1 << 22  # and their partial sums hold at most this many entries
+EVERY_ROW = 62  # a shift that takes every row number to 0
 
 
 def tile(array: Array, width: int, registers: int) -> tuple[int, bool]:
     """A kernel's LANES and RAGGED: the fewest equal runs of at most `registers` registers that cover `width`."""
-    unit = REGISTER_BYTES // array.itemsize
-    needed = math.ceil(width / unit)
-    lanes = unit * math.ceil(needed / math.ceil(needed / registers))
+    per_register = REGISTER_BYTES // array.itemsize
+    needed = math.ceil(width / per_register)
+    runs = math.ceil(needed / registers)
+    lanes = per_register * math.ceil(needed / runs)
     return lanes, width % lanes != 0
 
 
-def split(cost: float, most: int = runtime.MAX_PARTS) -> int:
-    """How many parts an operation is worth: a power of two, so that it divides evenly among threads."""
-    return 1 << max(int(min(cost / GRAIN, most, runtime.MAX_PARTS)).bit_length() - 1, 0)
+def product_tile(array: Array, width: int) -> tuple[int, bool]:
+    """The tile of a product that keeps four or six sums for each column. It is wider only where that wastes less."""
+    narrow = tile(array, width, REGISTERS // 8)
+    wide = tile(array, width, SUMS // 4)
+    return min(narrow, wide, key=lambda choice: -width % choice[0])
+
+
+def power_of_two(limit: float) -> int:
+    """The greatest power of two up to `limit`, or 1. So many parts divide evenly among threads."""
+    return 1 << max(int(limit).bit_length() - 1, 0)
+
+
+def split(cost: float) -> int:
+    """How many parts an operation is worth, given the bytes that it moves."""
+    return power_of_two(min(cost / GRAIN, MAX_PARTS))
+
+
+def aligned(size: int) -> np.ndarray:
+    """`size` bytes that start on a cache line."""
+    memory = np.empty(size + LINE, np.uint8)
+    start = -memory.ctypes.data % LINE
+    return memory[start : start + size]
+
+
+def expect(name: str, array: Array, shape: tuple[int, ...]) -> None:
+    """Where NumPy would refuse a wrong shape, a kernel would run past the array's end."""
+    if array.shape != shape:
+        raise ValueError(f"{name} must have the shape {shape}, not {array.shape}")
+
+
+def address(arg: Array | int) -> int:
+    return arg.ctypes.data if isinstance(arg, np.ndarray) else arg
 
 
 class NumbaBackend(Backend):
-    """Vectorised kernels on `threads` threads: by default, as many as numba would use (`NUMBA_NUM_THREADS`)."""
+    """Vectorised kernels, compiled by numba.
+
+    Parameters
+    ----------
+    threads : int, optional
+        How many threads to use. By default, as many as the process's affinity, a container's CPU quota,
+        `OMP_NUM_THREADS`, `NUMBA_NUM_THREADS` and `numba.set_num_threads` all allow.
+    """
 
     def __init__(self, threads: int | None = None) -> None:
         super().__init__()
-        self.threads = threads or numba.config.NUMBA_NUM_THREADS
+        self.requested_threads = threads
 
-    def empty(self, shape: tuple[int, ...], dtype: Any) -> Array:
-        size, record = math.prod(shape) * np.dtype(dtype).itemsize, recording.get()
-        return (record.placeholder(size) if record else aligned(size)).view(dtype).reshape(shape)
+    @property
+    def threads(self) -> int:
+        return self.requested_threads or allowed_threads()
+
+    def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+        if record := recording.current.get():
+            return cast(Array, record.scratch(shape, dtype))
+        return aligned(math.prod(shape) * np.dtype(dtype).itemsize).view(dtype).reshape(shape)
 
     def capture(self, step: Callable[[], None]) -> Callable[[], None]:
-        record = Recording()
-        token = recording.set(record)
-        try:
-            step()
-        finally:
-            recording.reset(token)
-        return runtime.Program(record.packed(), self.threads, repeats=True)
+        record = recording.record(step, identify=address)
+        if record is None:
+            return step
+        block = aligned(record.pack(alignment=LINE))
+        return Program(record.calls, self.threads, repeats=True, block=block)
+
+    # Products.
 
     def matmul(self, X: Array, W: Array, plus: Array | None = None) -> Array:
-        (n, planes, depth), width = X.shape, W.shape[1]
-        if not W.flags.c_contiguous:
-            W, transposed = self.empty(W.shape, W.dtype), W.T
-            self._run(kernels.transpose, (), split(8 * W.nbytes), W, transposed, depth, width)
-        out, rows = self.empty((n, planes, width), X.dtype), n * planes
-        if plus is None or plus.ndim == 1:
-            addend = (out, 0, 0) if plus is None else (plus, rows, 62)
+        count, planes, depth = X.shape
+        rows = count * planes
+        width = W.shape[1]
+        expect("W", W, (depth, width))
+        if isinstance(W, np.ndarray) and not W.flags.c_contiguous:
+            copy = self.empty(W.shape, W.dtype)
+            self._run(kernels.transpose(), split(8 * W.nbytes), out=copy, W=W.T, rows=depth, width=width)
+            W = copy
+        out = self.empty((count, planes, width), X.dtype)
+
+        # Row i of the result adds row i >> shift of the addend, if i < plus_rows.
+        if plus is None:
+            plus, plus_rows, shift = out, 0, 0
+        elif plus.ndim == 1:
+            expect("plus", plus, (width,))
+            plus_rows, shift = rows, EVERY_ROW
         else:
-            addend = (plus, len(plus) * planes, planes - plus.shape[1])
-        parts = split(X.size * width / 16 + X.nbytes + out.nbytes)
-        self._gemm(parts, out, X, W, rows, depth, width, depth, 1, 1, 512, *addend)
+            plus, addend_rows, addend_planes = self._addend(plus, out)
+            plus_rows = addend_rows * planes
+            shift = planes - addend_planes  # 1 where one plane serves as both Re and Im
+
+        parts = split(MULTIPLY_ADD * X.size * width + X.nbytes + out.nbytes)
+        self._run(
+            self._gemm(out, width), parts, out=out, A=X, B=W, rows=rows, depth=depth, width=width,
+            down=depth, across=1, chunks=1, block=MATMUL_BLOCK, plus=plus, plus_rows=plus_rows, shift=shift,
+        )  # fmt: skip
         return out
 
     def outer(self, X: Array, G: Array, out: Array) -> None:
-        (rows, width), depth = out.shape, X.shape[0] * X.shape[1]
-        parts = split(X.size * width / 16 + X.nbytes + G.nbytes)
-        chunks = split(GRAIN * depth / 256, min(parts, 64, (1 << 22) // out.size))
+        count, planes, rows = X.shape
+        depth = count * planes
+        width = G.shape[2]
+        expect("G", G, (count, planes, width))
+        expect("out", out, (rows, width))
+
+        # The result is small and its sums are long. So they are cut into chunks first, and the result into slabs next.
+        parts = min(split(MULTIPLY_ADD * X.size * width + X.nbytes + G.nbytes), OUTER_PARTS)
+        chunks = power_of_two(min(parts, depth / CHUNK_TERMS, CHUNK_ENTRIES // out.size))
+        slabs = power_of_two(min(parts // chunks, rows / SLAB_ROWS))
         sums = self.empty((chunks, 1, out.size), out.dtype) if chunks > 1 else out
-        slabs = split(GRAIN * rows / 96, min(parts, 64) // chunks)
-        self._gemm(chunks * slabs, sums, X, G, rows, depth, width, 1, rows, chunks, 64, out, 0, 0)
+        self._run(
+            self._gemm(out, width), chunks * slabs, out=sums, A=X, B=G, rows=rows, depth=depth, width=width,
+            down=1, across=rows, chunks=chunks, block=OUTER_BLOCK, plus=out, plus_rows=0, shift=0,
+        )  # fmt: skip
         if chunks > 1:
-            self._total(sums, None, out, 1)
+            self._total(sums, out, parts=1)
 
     def propagate(
         self,
@@ -86,89 +167,169 @@ class NumbaBackend(Backend):
         minus: Array | None = None,
         out: Array | None = None,
     ) -> Array:
-        rows, (_, planes, width), is_complex = M.shape[0], X.shape, M.dtype.kind == "c"
+        rows, columns = M.shape
+        _, planes, width = X.shape
+        is_complex = M.dtype.kind == "c"
+        shape = rows, 2 if is_complex else 1, width
         if out is None:
-            out = self.empty((rows, 1 + is_complex, width), X.dtype)
-        constants = (*tile(X, width, REGISTERS // 8), is_complex, planes)
-        far = max(FETCH // X[0].nbytes, 2) if X.nbytes > NEAR else 0
-        addends = [arg for a in (plus, minus) for arg in ((out, 0, 1) if a is None else (a, *a.shape[:2]))]
-        parts = split(M.nnz * planes * max(width * X.itemsize, LINE) + out.nbytes)
-        arrays = out, M.indptr, M.indices, M.data.view(X.dtype), X
-        self._run(kernels.propagate, constants, parts, *arrays, rows, width, scale, far, *addends)
+            out = self.empty(shape, X.dtype)
+        expect("X", X, (columns, planes, width))
+        expect("out", out, shape)
+        plus, plus_rows, plus_planes = self._addend(plus, out)
+        minus, minus_rows, minus_planes = self._addend(minus, out)
+
+        lanes, ragged = product_tile(X, width) if planes == 2 else tile(X, width, SUMS // 2)
+        row_bytes = planes * width * X.itemsize
+        far = max(FETCH // row_bytes, 2) if X.nbytes > NEAR else 0
+        parts = split(len(M.data) * max(row_bytes, planes * LINE) + out.nbytes)
+        self._run(
+            kernels.propagate(lanes, ragged, is_complex, planes), parts,
+            out=out, indptr=M.indptr, indices=M.indices, M=M.data.view(M.data.real.dtype), X=X,
+            rows=rows, width=width, scale=scale, far=far,
+            plus=plus, plus_rows=plus_rows, plus_planes=plus_planes,
+            minus=minus, minus_rows=minus_rows, minus_planes=minus_planes,
+        )  # fmt: skip
         return out
 
+    # Sums.
+
     def fold(self, G: Array) -> Array:
-        rows, _, width = G.shape
+        rows, planes, width = G.shape
+        expect("G", G, (rows, 2, width))
         out = self.empty((rows, 1, width), G.dtype)
-        self._run(kernels.fold, tile(G, width, 2), split(2 * G.nbytes), out, G, rows, width)
+        self._run(kernels.fold(*tile(G, width, 2)), split(planes * G.nbytes), out=out, G=G, rows=rows, width=width)
         return out
 
     def total(self, G: Array, out: Array) -> None:
-        self._total(G, None, out, split(G.nbytes))
+        expect("out", out, G.shape[2:])
+        self._total(G, out, split(G.nbytes))
+
+    # A learned q.
+
+    def turn(self, t: Array, magnitudes: Array, flows: Array, out: Array, derivative: bool = False) -> None:
+        expect("magnitudes", magnitudes, out.shape)
+        expect("flows", flows, out.shape)
+        self._run(
+            kernels.turn(8 * t.itemsize, derivative), split(SINE * out.size),
+            out=out.view(out.real.dtype), t=t, magnitudes=magnitudes, flows=flows, size=out.size,
+        )  # fmt: skip
+
+    def clear(self, out: Array) -> None:
+        self._run(kernels.clear(), split(out.nbytes), out=out, size=out.size)
+
+    def add_inner(self, U: Array, V: Array, out: Array) -> None:
+        expect("V", V, U.shape)
+        parts = split(U.nbytes + V.nbytes)
+        sums = self.empty((parts,), U.dtype)
+        self._run(kernels.inner(4 * REGISTER_BYTES // U.itemsize), parts, out=sums, U=U, V=V, size=U.size)
+        self._run(kernels.add_all(), 1, out=out, terms=sums, size=parts)
+
+    # Row by row.
 
     def activate(self, Z: Array, bias: Array, relu: bool = True) -> Array:
-        mask = self.empty((len(Z), Z.shape[2]), np.bool_)
-        self._run(kernels.activate, tile(Z, Z.shape[2], 2), split(2 * Z.nbytes), Z, mask, bias, *Z.shape, int(relu))
+        rows, planes, width = Z.shape
+        expect("bias", bias, (width,))
+        mask = self.empty((rows, width), np.bool_)
+        self._run(
+            kernels.activate(*tile(Z, width, 2)), split(2 * Z.nbytes),
+            Z=Z, mask=mask, bias=bias, rows=rows, planes=planes, width=width, relu=int(relu),
+        )  # fmt: skip
         return mask
 
     def gate(self, G: Array, mask: Array, out: Array) -> None:
-        self._total(G, mask, out, split(2 * G.nbytes))
+        rows, _, width = G.shape
+        expect("mask", mask, (rows, width))
+        expect("out", out, (width,))
+        self._total(G, out, split(2 * G.nbytes), mask)
 
     def normalize(self, Z: Array) -> Array:
         rows = len(Z)
         width = math.prod(Z.shape[1:])
         scales = self.empty((rows,), Z.dtype)
-        self._run(kernels.normalize, tile(Z, width, 4), split(2 * Z.nbytes), Z, scales, rows, width)
+        kernel = kernels.normalize(*tile(Z, width, 4))
+        self._run(kernel, split(2 * Z.nbytes), Z=Z, scales=scales, rows=rows, width=width)
         return scales
 
     def normalize_grad(self, Z: Array, scales: Array, G: Array) -> None:
+        rows = len(G)
         width = math.prod(G.shape[1:])
-        self._run(kernels.normalize_grad, tile(G, width, 4), split(3 * G.nbytes), G, Z, scales, len(G), width)
+        expect("G", G, Z[:rows].shape)
+        kernel = kernels.normalize_grad(*tile(G, width, 4))
+        self._run(kernel, split(3 * G.nbytes), G=G, Z=Z, scales=scales, rows=rows, width=width)
 
     def dropout(self, X: Array, keep: int, key: Array) -> Array:
-        out, scale = self.empty(X.shape, X.dtype), np.array([2**32 / keep, 0], X.dtype)
-        self._run(kernels.dropout, (), split(4 * X.nbytes), out, X, X.size, keep, key, scale)
+        out = self.empty(X.shape, X.dtype)
+        self._run(kernels.dropout(), split(4 * X.nbytes), out=out, X=X, size=X.size, keep=keep, key=key)
         return out
 
     def cross_entropy(self, logits: Array, labels: Array, weights: Array, out: Array) -> Array:
-        (rows, _, width), G = logits.shape, self.empty(logits.shape, logits.dtype)
-        parts = split(1024 * rows + 4 * G.nbytes)
+        rows, _, width = logits.shape
+        expect("labels", labels, (rows,))
+        expect("weights", weights, (rows,))
+        G = self.empty(logits.shape, logits.dtype)
+        parts = split(SOFTMAX_ROW * rows + 4 * G.nbytes)
         sums = self.empty((parts, 1, 2), G.dtype) if parts > 1 else out
-        self._run(kernels.cross_entropy, tile(G, width, 4), parts, sums, G, logits, labels, weights, rows, width)
+        self._run(
+            kernels.cross_entropy(*tile(G, width, 4)), parts,
+            out=sums, G=G, logits=logits, labels=labels, weights=weights, rows=rows, width=width,
+        )  # fmt: skip
         if parts > 1:
-            self._total(sums, None, out, 1)
+            self._total(sums, out, parts=1)
         return G
+
+    # Pairs of nodes.
 
     def pair(self, Z: Array, pairs: Array, product: bool) -> Array:
         _, planes, width = Z.shape
         out = self.empty((len(pairs), planes, width if product else 2 * width), Z.dtype)
-        constants = (*tile(Z, width, 2), product)
-        self._run(kernels.pair, constants, split(3 * out.nbytes), out, Z, pairs, len(pairs), planes, width)
+        kernel = kernels.pair(*tile(Z, width, 2), product)
+        self._run(
+            kernel, split(3 * out.nbytes), out=out, Z=Z, pairs=pairs, count=len(pairs), planes=planes, width=width
+        )
         return out
 
     def pair_grad(self, Z: Array, pairs: Array, product: bool, G: Array) -> Array:
-        out, constants = self.empty(Z.shape, Z.dtype), (*tile(Z, Z.shape[2], 2), product)
+        nodes, planes, width = Z.shape
+        expect("G", G, (len(pairs), planes, width if product else 2 * width))
+        out = self.empty(Z.shape, Z.dtype)
         parts = min(split(5 * G.nbytes), self.threads)  # here alone, the parts do not affect the rounding
-        self._run(kernels.pair_grad, constants, parts, out, Z, pairs, G, len(pairs), *Z.shape)
+        self._run(
+            kernels.pair_grad(*tile(Z, width, 2), product), parts,
+            out=out, Z=Z, pairs=pairs, G=G, count=len(pairs), nodes=nodes, planes=planes, width=width,
+        )  # fmt: skip
         return out
 
+    # The optimiser.
+
     def adam(self, w: Array, g: Array, m: Array, v: Array, settings: Array) -> None:
-        lanes = REGISTER_BYTES // w.itemsize
-        self._run(kernels.adam, (lanes, w.size % lanes != 0), split(7 * w.nbytes), w, g, m, v, w.size, settings)
+        kernel = kernels.adam(*tile(w, w.size, 1))
+        self._run(kernel, split(7 * w.nbytes), w=w, g=g, m=m, v=v, size=w.size, settings=settings)
 
-    def _gemm(self, parts: int, out: Array, A: Array, B: Array, rows: int, depth: int, width: int, *rest: Any) -> None:
-        self._run(kernels.gemm, tile(out, width, REGISTERS // 8), parts, out, A, B, rows, depth, width, *rest)
+    def _gemm(self, out: Array, width: int) -> Kernel:
+        lanes, ragged = product_tile(out, width)
+        registers = lanes * out.itemsize // REGISTER_BYTES
+        return kernels.gemm(lanes, ragged, 6 if 6 * registers <= SUMS else 4)
 
-    def _total(self, G: Array, mask: Array | None, out: Array, parts: int) -> None:
-        sums = self.empty((parts, 1, G.shape[2]), G.dtype) if parts > 1 else out
-        constants = (*tile(G, G.shape[2], 4), mask is not None)
-        self._run(kernels.total, constants, parts, sums, G, G if mask is None else mask, *G.shape)
+    def _addend(self, addend: Array | None, out: Array) -> tuple[Array, int, int]:
+        """An addend with its rows and planes. A missing one has no rows, and so is never read."""
+        if addend is None:
+            return out, 0, 1
+        rows, planes, _ = addend.shape
+        expect("an addend", addend, (rows, min(planes, out.shape[1]), out.shape[2]))
+        return addend, rows, planes
+
+    def _total(self, G: Array, out: Array, parts: int, mask: Array | None = None) -> None:
+        rows, planes, width = G.shape
+        sums = self.empty((parts, 1, width), G.dtype) if parts > 1 else out
+        kernel = kernels.total(*tile(G, width, 4), mask is not None)
+        self._run(kernel, parts, out=sums, G=G, mask=G if mask is None else mask, rows=rows, planes=planes, width=width)
         if parts > 1:
-            self._total(sums, None, out, 1)
+            self._total(sums, out, parts=1)
 
-    def _run(self, factory: Callable[..., Any], constants: tuple[int, ...], parts: int, *args: Any) -> None:
-        step = Step(factory, constants, parts, args)
-        if record := recording.get():
-            record.steps.append(step)
+    def _run(self, kernel: Kernel, parts: int, **args: Array | int) -> None:
+        """Call `kernel(part, parts, **args)` for every part, or record that call."""
+        call = recording.Call(Launch(kernel, parts, tuple(args)), tuple(args.values()))
+        if record := recording.current.get():
+            record.add(*call)
         else:
-            runtime.Program([step], self.threads, repeats=False)()
+            Program([call], self.threads if parts >= WORTH_WAKING else 1, repeats=False)()

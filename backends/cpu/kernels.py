@@ -1,26 +1,27 @@
 """The CPU kernels. Each is a function of compile-time constants that returns `kernel(part, parts, ...)`.
 
-Arrays arrive as flat pointers. A row is handled `LANES` columns at a time, held in registers; `RAGGED` says that
-the last run of columns may be short. `plain.Backend` states what each kernel computes.
+Arrays arrive as flat pointers, and nothing checks their bounds. A row is handled `LANES` columns at a time, held in
+registers; `RAGGED` says that the last run of columns may be short. `plain.Backend` states what each kernel computes.
 """
 
 import math
-from collections.abc import Callable
-from typing import Any
+from functools import cache
 
-from numba import njit, uint32
+import numpy as np
+from numba import uint32
 
 from .. import formulas
 from ..formulas import LENGTH_FLOOR
-from .simd import columns, exp, line, load, max_of, prefetch, store, sum_of, zeros
+from .compiler import Kernel, inlined
+from .native import Pointer
+from .simd import columns, exp, like, line, load, max_of, prefetch, store, sum_of, zeros
 
-Kernel = Callable[..., None]
-Pointer = Any
-STRIP = 6  # rows of a matrix product held in registers at once
+ROW_COST = 4  # starting and storing a row of a sparse product takes as long as this many entries
 AHEAD = 12  # how many pairs ahead their rows are prefetched
 
-inlined = njit(forceinline=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
-passes, random_bits, adam_formula = map(inlined, (formulas.passes, formulas.random_bits, formulas.adam))
+passes = inlined(formulas.passes)
+random_bits = inlined(formulas.random_bits)
+adam_formula = inlined(formulas.adam)
 
 
 @inlined
@@ -30,144 +31,186 @@ def share(part: int, parts: int, count: int) -> tuple[int, int]:
 
 
 @inlined
-def first_row(part: int, parts: int, indptr: Pointer, rows: int) -> int:
-    """Where a part of a sparse product starts, so that each has as many entries; a row counts as four."""
-    lo, hi, goal = 0, rows, (indptr[rows] + 4 * rows) * part // parts
-    while lo < hi:
-        middle = (lo + hi) >> 1
-        lo, hi = (middle + 1, hi) if indptr[middle] + 4 * middle < goal else (lo, middle)
-    return lo
-
-
-@inlined
 def fetch_row(array: Pointer, row: int, width: int) -> None:
     for at in range(row * width, (row + 1) * width, line(array)):
         prefetch(array, at)
 
 
-def gemm(LANES: int, RAGGED: bool) -> Kernel:
+# Products.
+
+
+@cache
+def gemm(LANES: int, RAGGED: bool, STRIP: int) -> Kernel:
     """out[chunk] = A B + plus, with A[i, k] at i · down + k · across, and the sum over k split into `chunks`.
 
-    Row i adds row i >> `shift` of `plus`, if i < `plus_rows`. The sum over k proceeds `block` terms at a time.
+    A tile of `STRIP` rows, 4 or 6, by `LANES` columns stays in registers while it sums `block` terms.
+    Row i adds row i >> `shift` of `plus`, if i < `plus_rows`.
     """
 
     def kernel(
         part: int, parts: int, out: Pointer, A: Pointer, B: Pointer, rows: int, depth: int, width: int,
         down: int, across: int, chunks: int, block: int, plus: Pointer, plus_rows: int, shift: int,
     ) -> None:  # fmt: skip
-        chunk, slab = divmod(part, parts // chunks)
-        lo, hi = share(slab, parts // chunks, (rows + STRIP - 1) // STRIP)
+        slabs = parts // chunks  # the rows are shared out too
+        chunk, slab = divmod(part, slabs)
+        first_strip, last_strip = share(slab, slabs, (rows + STRIP - 1) // STRIP)
         start, stop = share(chunk, chunks, depth)
-        for k0 in range(start, stop, block):
-            k1 = min(k0 + block, stop)
-            for i in range(lo * STRIP, hi * STRIP, STRIP):
-                last = (rows - 1) * down  # a short strip repeats its last row
-                a0, a1, a2 = i * down, min((i + 1) * down, last), min((i + 2) * down, last)
-                a3, a4, a5 = min((i + 3) * down, last), min((i + 4) * down, last), min((i + 5) * down, last)
+        for k_start in range(start, stop, block):
+            k_stop = min(k_start + block, stop)
+            for i in range(first_strip * STRIP, last_strip * STRIP, STRIP):
+                # Where each row of the strip starts in A. A short strip repeats its last row.
+                last = (rows - 1) * down
+                a0 = i * down
+                a1 = min(a0 + down, last)
+                a2 = min(a1 + down, last)
+                a3 = min(a2 + down, last)
+                a4 = min(a3 + down, last)
+                a5 = min(a4 + down, last)
+
                 # Meanwhile fetch what comes next: the following strip of A or, if A is transposed, the following block.
-                next_a = (i + STRIP) * down if across == 1 else k1 * across + i * block - k0 * STRIP
-                next_b = 0 if across == 1 else block * width + (i * 3) % width
+                if across == 1:
+                    next_a = (i + STRIP) * down
+                    next_b = 0
+                else:
+                    next_a = k_stop * across + i * block - k_start * STRIP
+                    next_b = block * width + (i // STRIP * line(B)) % width
+
                 for j in range(0, width, LANES):
                     cols = columns(out, LANES, RAGGED, width - j)
                     c0 = c1 = c2 = c3 = c4 = c5 = zeros(out, cols)
-                    for k in range(k0, k1):
-                        b, at = load(B, k * width + j, cols), k * across
+                    for k in range(k_start, k_stop):
                         prefetch(A, next_a + k * STRIP)
                         prefetch(B, next_b + k * width)
+                        b = load(B, k * width + j, cols)
+                        at = k * across
                         c0 += A[a0 + at] * b
                         c1 += A[a1 + at] * b
                         c2 += A[a2 + at] * b
                         c3 += A[a3 + at] * b
-                        c4 += A[a4 + at] * b
-                        c5 += A[a5 + at] * b
+                        if STRIP == 6:
+                            c4 += A[a4 + at] * b
+                            c5 += A[a5 + at] * b
                     for row in range(i, min(i + STRIP, rows)):
                         at = (chunk * rows + row) * width + j
-                        if k0 > start:
+                        if k_start > start:
                             c0 += load(out, at, cols)
                         elif row < plus_rows:
                             c0 += load(plus, (row >> shift) * width + j, cols)
                         store(out, at, cols, c0)
-                        c0, c1, c2, c3, c4 = c1, c2, c3, c4, c5
+                        c0, c1, c2, c3, c4 = c1, c2, c3, c4, c5  # registers cannot be indexed, so they move up
 
     return kernel
 
 
+@cache
 def transpose() -> Kernel:
     def kernel(part: int, parts: int, out: Pointer, W: Pointer, rows: int, width: int) -> None:
-        lo, hi = share(part, parts, rows)
-        for i in range(lo, hi):
+        start, stop = share(part, parts, rows)
+        for i in range(start, stop):
             for j in range(width):
                 out[i * width + j] = W[j * rows + i]
 
     return kernel
 
 
+@inlined
+def first_row(part: int, parts: int, indptr: Pointer, rows: int) -> int:
+    """Where a part of a sparse product starts, so that each has as much work. It is found by bisection."""
+    goal = (indptr[rows] + ROW_COST * rows) * part // parts
+    low = 0
+    high = rows
+    while low < high:
+        middle = (low + high) >> 1
+        if indptr[middle] + ROW_COST * middle < goal:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@cache
 def propagate(LANES: int, RAGGED: bool, COMPLEX: bool, PLANES: int) -> Kernel:
     """out = scale · M X + plus − minus, for X of `PLANES` planes. Rows of X are prefetched `far` entries ahead."""
+    OUT_PLANES = 2 if COMPLEX else 1
 
     def kernel(
         part: int, parts: int, out: Pointer, indptr: Pointer, indices: Pointer, M: Pointer, X: Pointer,
         rows: int, width: int, scale: int, far: int,
         plus: Pointer, plus_rows: int, plus_planes: int, minus: Pointer, minus_rows: int, minus_planes: int,
     ) -> None:  # fmt: skip
-        stride, last = PLANES * width, indptr[rows] - 1
+        stride = PLANES * width
+        last_entry = indptr[rows] - 1
         for i in range(first_row(part, parts, indptr, rows), first_row(part + 1, parts, indptr, rows)):
-            start, stop = indptr[i], indptr[i + 1]
+            start = indptr[i]
+            stop = indptr[i + 1]
             for j in range(0, width, LANES):
                 cols = columns(out, LANES, RAGGED, width - j)
-                a = b = c = d = zeros(out, cols)  # separate sums, so that no addition waits for the one before
+
+                # The sums are kept apart, so that no addition waits for the one before. For a complex M they are
+                # the four products of Re and Im; for a real one, the first two take turns.
+                re_re = im_im = im_re = re_im = zeros(out, cols)
                 for e in range(start, stop):
                     if far and j == 0:
-                        fetch_row(X, indices[min(e + far, last)], stride)
-                    x = load(X, indices[e] * stride + j, cols)
+                        fetch_row(X, indices[min(e + far, last_entry)], stride)
+                    at = indices[e] * stride + j
+                    x = load(X, at, cols)
                     if COMPLEX:
-                        a += M[2 * e] * x
-                        c += M[2 * e + 1] * x
+                        re_re += M[2 * e] * x
+                        im_re += M[2 * e + 1] * x
                         if PLANES == 2:
-                            y = load(X, indices[e] * stride + width + j, cols)
-                            b += M[2 * e + 1] * y
-                            d += M[2 * e] * y
+                            y = load(X, at + width, cols)
+                            im_im += M[2 * e + 1] * y
+                            re_im += M[2 * e] * y
                     else:
-                        a, b = b + M[e] * x, a
-                if PLANES == 1 and COMPLEX:
-                    b, d = c, a
-                z, next_z = (a - b, c + d) if COMPLEX else (a + b, c)
-                for plane in range(2 if COMPLEX else 1):
+                        re_re, im_im = im_im + M[e] * x, re_re
+                if COMPLEX and PLANES == 1:  # x stands for x + ix
+                    im_im = im_re
+                    re_im = re_re
+
+                z = re_re - im_im if COMPLEX else re_re + im_im
+                for plane in range(OUT_PLANES):
                     z = scale * z
-                    if i < plus_rows:
+                    if i < plus_rows:  # an addend of one plane serves as both
                         z += load(plus, (i * plus_planes + plane * (plus_planes - 1)) * width + j, cols)
                     if i < minus_rows:
                         z -= load(minus, (i * minus_planes + plane * (minus_planes - 1)) * width + j, cols)
-                    store(out, ((2 * i + plane) if COMPLEX else i) * width + j, cols, z)
-                    z = next_z
+                    store(out, (i * OUT_PLANES + plane) * width + j, cols, z)
+                    z = im_re + re_im
 
     return kernel
 
 
+# Sums.
+
+
+@cache
 def fold(LANES: int, RAGGED: bool) -> Kernel:
     def kernel(part: int, parts: int, out: Pointer, G: Pointer, rows: int, width: int) -> None:
-        lo, hi = share(part, parts, rows)
-        for i in range(lo, hi):
+        start, stop = share(part, parts, rows)
+        for i in range(start, stop):
             for j in range(0, width, LANES):
-                cols, at = columns(out, LANES, RAGGED, width - j), 2 * i * width + j
+                cols = columns(out, LANES, RAGGED, width - j)
+                at = 2 * i * width + j
                 store(out, i * width + j, cols, load(G, at, cols) + load(G, at + width, cols))
 
     return kernel
 
 
+@cache
 def total(LANES: int, RAGGED: bool, GATED: bool) -> Kernel:
     """out[part] = the sum of this part's rows of G, which if `GATED` are first multiplied by `mask` in place."""
 
     def kernel(
         part: int, parts: int, out: Pointer, G: Pointer, mask: Pointer, rows: int, planes: int, width: int
     ) -> None:
-        lo, hi = share(part, parts, rows)
+        start, stop = share(part, parts, rows)
         for j in range(0, width, LANES):
             cols = columns(out, LANES, RAGGED, width - j)
             sums = zeros(out, cols)
-            for i in range(lo, hi):
+            for i in range(start, stop):
                 row = zeros(out, cols)
-                for at in range(i * planes * width + j, (i + 1) * planes * width, width):
+                for plane in range(planes):
+                    at = (i * planes + plane) * width + j
                     g = load(G, at, cols)
                     if GATED:
                         g = g * load(mask, i * width + j, cols)
@@ -179,37 +222,122 @@ def total(LANES: int, RAGGED: bool, GATED: bool) -> Kernel:
     return kernel
 
 
+# A learned q.
+
+
+@inlined
+def polynomial(coefficients: tuple[float, ...], x: float) -> float:
+    """By Horner's rule, from the highest power down."""
+    value = coefficients[0]
+    for i in range(1, len(coefficients)):
+        value = value * x + coefficients[i]
+    return value
+
+
+@cache
+def turn(BITS: int, DERIVATIVE: bool) -> Kernel:
+    """`out` holds Re and Im in turn. The sine and cosine are Taylor series, so that LLVM can vectorise the loop."""
+    real = {32: np.float32, 64: np.float64}[BITS]
+    terms = {32: 7, 64: 11}[BITS]  # enough for that precision up to π/2
+    SINE = tuple(real((-1) ** n / math.factorial(2 * n + 1)) for n in reversed(range(terms)))
+    COSINE = tuple(real((-1) ** n / math.factorial(2 * n)) for n in reversed(range(terms)))
+
+    def kernel(part: int, parts: int, out: Pointer, t: Pointer, magnitudes: Pointer, flows: Pointer, size: int) -> None:
+        start, stop = share(part, parts, size)
+        q = like(t, (1 + math.tanh(2 * t[0])) / 8)
+        speed = like(t, 2 * math.pi * 4 * q * (1 - 4 * q))  # 2π dq/dt
+        for e in range(start, stop):
+            turns = q * flows[e]
+            half_angle = like(t, math.pi) * (turns - np.rint(turns))
+            sine = polynomial(SINE, half_angle * half_angle) * half_angle
+            cosine = polynomial(COSINE, half_angle * half_angle)
+            re = magnitudes[e] * (cosine - sine) * (cosine + sine)
+            im = magnitudes[e] * (sine + sine) * cosine
+            if DERIVATIVE:
+                re, im = -im * speed * flows[e], re * speed * flows[e]
+            out[2 * e] = re
+            out[2 * e + 1] = im
+
+    return kernel
+
+
+@cache
+def clear() -> Kernel:
+    def kernel(part: int, parts: int, out: Pointer, size: int) -> None:
+        start, stop = share(part, parts, size)
+        for i in range(start, stop):
+            out[i] = 0
+
+    return kernel
+
+
+@cache
+def inner(LANES: int) -> Kernel:
+    """out[part] = this part's share of the sum of U ⊙ V."""
+
+    def kernel(part: int, parts: int, out: Pointer, U: Pointer, V: Pointer, size: int) -> None:
+        start, stop = share(part, parts, size)
+        every = columns(out, LANES, False, LANES)
+        sums = zeros(out, every)
+        for i in range(start, stop, LANES):
+            cols = columns(out, LANES, True, min(stop - i, LANES))
+            sums += load(U, i, cols) * load(V, i, cols)
+        out[part] = sum_of(sums, every)
+
+    return kernel
+
+
+@cache
+def add_all() -> Kernel:
+    """out[0] += the sum of `terms`, in one part."""
+
+    def kernel(part: int, parts: int, out: Pointer, terms: Pointer, size: int) -> None:
+        for i in range(size):
+            out[0] += terms[i]
+
+    return kernel
+
+
+# Row by row.
+
+
+@cache
 def activate(LANES: int, RAGGED: bool) -> Kernel:
     def kernel(
         part: int, parts: int, Z: Pointer, mask: Pointer, bias: Pointer, rows: int, planes: int, width: int, relu: int
     ) -> None:
-        lo, hi = share(part, parts, rows)
-        for i in range(lo, hi):
+        start, stop = share(part, parts, rows)
+        for i in range(start, stop):
             for j in range(0, width, LANES):
                 cols = columns(Z, LANES, RAGGED, width - j)
-                first, last, b = i * planes * width + j, ((i + 1) * planes - 1) * width + j, load(bias, j, cols)
-                re, im = load(Z, first, cols) + b, load(Z, last, cols) + b
-                passed = passes(re, im) if relu else zeros(Z, cols) == 0
-                store(Z, first, cols, re * passed)
-                store(Z, last, cols, im * passed)
+                re_at = i * planes * width + j
+                im_at = re_at + (planes - 1) * width  # a single plane serves as both
+                offset = load(bias, j, cols)
+                re = load(Z, re_at, cols) + offset
+                im = load(Z, im_at, cols) + offset
+                everywhere = zeros(Z, cols) == 0
+                passed = passes(re, im) if relu else everywhere
+                store(Z, re_at, cols, re * passed)
+                store(Z, im_at, cols, im * passed)
                 store(mask, i * width + j, cols, passed)
 
     return kernel
 
 
+@cache
 def normalize(LANES: int, RAGGED: bool) -> Kernel:
     """Here a row's planes lie end to end, and `width` counts them all."""
 
     def kernel(part: int, parts: int, Z: Pointer, scales: Pointer, rows: int, width: int) -> None:
-        lo, hi = share(part, parts, rows)
+        start, stop = share(part, parts, rows)
         every = columns(Z, LANES, False, LANES)
-        for i in range(lo, hi):
+        for i in range(start, stop):
             squares = zeros(Z, every)
             for j in range(0, width, LANES):
                 z = load(Z, i * width + j, columns(Z, LANES, RAGGED, width - j))
                 squares += z * z
-            scales[i] = 1 / math.sqrt(sum_of(squares, every) + LENGTH_FLOOR)
-            scale = scales[i]
+            scale = like(Z, 1 / math.sqrt(sum_of(squares, every) + LENGTH_FLOOR))
+            scales[i] = scale
             for j in range(0, width, LANES):
                 cols = columns(Z, LANES, RAGGED, width - j)
                 store(Z, i * width + j, cols, load(Z, i * width + j, cols) * scale)
@@ -217,13 +345,14 @@ def normalize(LANES: int, RAGGED: bool) -> Kernel:
     return kernel
 
 
+@cache
 def normalize_grad(LANES: int, RAGGED: bool) -> Kernel:
     """Here a row's planes lie end to end, and `width` counts them all."""
 
     def kernel(part: int, parts: int, G: Pointer, Z: Pointer, scales: Pointer, rows: int, width: int) -> None:
-        lo, hi = share(part, parts, rows)
+        start, stop = share(part, parts, rows)
         every = columns(G, LANES, False, LANES)
-        for i in range(lo, hi):
+        for i in range(start, stop):
             products = zeros(G, every)
             for j in range(0, width, LANES):
                 cols = columns(G, LANES, RAGGED, width - j)
@@ -237,18 +366,20 @@ def normalize_grad(LANES: int, RAGGED: bool) -> Kernel:
     return kernel
 
 
+@cache
 def dropout() -> Kernel:
-    def kernel(
-        part: int, parts: int, out: Pointer, X: Pointer, size: int, keep: int, key: Pointer, scale: Pointer
-    ) -> None:
-        lo, hi = share(part, parts, size)
-        offset, below, kept, dropped = key[0], uint32(keep), scale[0], scale[1]
-        for i in range(lo, hi):
-            out[i] = X[i] * (kept if uint32(random_bits(i + offset)) < below else dropped)
+    def kernel(part: int, parts: int, out: Pointer, X: Pointer, size: int, keep: int, key: Pointer) -> None:
+        start, stop = share(part, parts, size)
+        offset = key[0]
+        kept = like(X, 2.0**32 / keep)
+        dropped = like(X, 0)
+        for i in range(start, stop):
+            out[i] = X[i] * (kept if uint32(random_bits(i + offset)) < uint32(keep) else dropped)
 
     return kernel
 
 
+@cache
 def cross_entropy(LANES: int, RAGGED: bool) -> Kernel:
     """The gradient in G, and this part's share of the loss and the accuracy in out[part]."""
 
@@ -256,46 +387,59 @@ def cross_entropy(LANES: int, RAGGED: bool) -> Kernel:
         part: int, parts: int, out: Pointer, G: Pointer, logits: Pointer, labels: Pointer, weights: Pointer,
         rows: int, width: int,
     ) -> None:  # fmt: skip
-        lo, hi = share(part, parts, rows)
+        start, stop = share(part, parts, rows)
         loss = accuracy = 0.0
-        for i in range(lo, hi):
+        for i in range(start, stop):
             at = i * width
             truth = top = logits[at + labels[i]]
             for j in range(0, width, LANES):
                 cols = columns(out, LANES, RAGGED, width - j)
                 top = max(top, max_of(load(logits, at + j, cols), cols))
-            norm = ties = top - top
+
+            norm = ties = like(out, 0)
             for j in range(0, width, LANES):
                 cols = columns(out, LANES, RAGGED, width - j)
                 z = load(logits, at + j, cols) - top
                 norm += sum_of(exp(z), cols)
                 ties += sum_of(zeros(G, cols) + (z == 0), cols)
+
             for j in range(0, width, LANES):
                 cols = columns(out, LANES, RAGGED, width - j)
                 store(G, at + j, cols, exp(load(logits, at + j, cols) - top) * (weights[i] / norm))
             G[at + labels[i]] -= weights[i]
             loss += weights[i] * (math.log(norm) + (top - truth))
             accuracy += weights[i] / ties * (truth == top)
-        out[2 * part], out[2 * part + 1] = loss, accuracy
+        out[2 * part] = loss
+        out[2 * part + 1] = accuracy
 
     return kernel
 
 
+# Pairs of nodes.
+
+
+@cache
 def pair(LANES: int, RAGGED: bool, PRODUCT: bool) -> Kernel:
     def kernel(
         part: int, parts: int, out: Pointer, Z: Pointer, pairs: Pointer, count: int, planes: int, width: int
     ) -> None:
-        lo, hi = share(part, parts, count)
-        for p in range(lo, hi):
-            fetch_row(Z, pairs[2 * min(p + AHEAD, hi - 1)], planes * width)
-            fetch_row(Z, pairs[2 * min(p + AHEAD, hi - 1) + 1], planes * width)
+        start, stop = share(part, parts, count)
+        stride = planes * width
+        for p in range(start, stop):
+            soon = min(p + AHEAD, stop - 1)
+            fetch_row(Z, pairs[2 * soon], stride)
+            fetch_row(Z, pairs[2 * soon + 1], stride)
             for j in range(0, width, LANES):
                 cols = columns(out, LANES, RAGGED, width - j)
-                u, v = pairs[2 * p] * planes * width + j, pairs[2 * p + 1] * planes * width + j
+                u = pairs[2 * p] * stride + j
+                v = pairs[2 * p + 1] * stride + j
                 if PRODUCT:
-                    a, b, c, d = load(Z, u, cols), load(Z, u + width, cols), load(Z, v, cols), load(Z, v + width, cols)
-                    store(out, 2 * p * width + j, cols, a * c + b * d)
-                    store(out, (2 * p + 1) * width + j, cols, b * c - a * d)
+                    u_re = load(Z, u, cols)
+                    u_im = load(Z, u + width, cols)
+                    v_re = load(Z, v, cols)
+                    v_im = load(Z, v + width, cols)
+                    store(out, 2 * p * width + j, cols, u_re * v_re + u_im * v_im)
+                    store(out, (2 * p + 1) * width + j, cols, u_im * v_re - u_re * v_im)
                 else:
                     for plane in range(planes):
                         at = 2 * (p * planes + plane) * width + j
@@ -305,6 +449,7 @@ def pair(LANES: int, RAGGED: bool, PRODUCT: bool) -> Kernel:
     return kernel
 
 
+@cache
 def pair_grad(LANES: int, RAGGED: bool, PRODUCT: bool) -> Kernel:
     """Each part owns a range of nodes and reads through all the pairs, so every sum is taken in their order."""
 
@@ -312,24 +457,34 @@ def pair_grad(LANES: int, RAGGED: bool, PRODUCT: bool) -> Kernel:
         part: int, parts: int, out: Pointer, Z: Pointer, pairs: Pointer, G: Pointer,
         count: int, nodes: int, planes: int, width: int,
     ) -> None:  # fmt: skip
-        lo, hi = share(part, parts, nodes)
-        for at in range(lo * planes * width, hi * planes * width):
+        start, stop = share(part, parts, nodes)
+        stride = planes * width
+        for at in range(start * stride, stop * stride):
             out[at] = 0
+
+        # pairs[end] is a node of pair end >> 1, and pairs[end ^ 1] is that pair's other node.
         for end in range(2 * count):
-            p, second, soon = end >> 1, end & 1, min(end + 2 * AHEAD, 2 * count - 1)
-            if lo <= pairs[soon] < hi:
-                fetch_row(out, pairs[soon], planes * width)
-                fetch_row(Z, pairs[soon ^ 1], planes * width)
-                fetch_row(G, soon >> 1, planes * width)
-            for j in range(0, width if lo <= pairs[end] < hi else 0, LANES):
+            soon = min(end + 2 * AHEAD, 2 * count - 1)
+            if start <= pairs[soon] < stop:
+                fetch_row(out, pairs[soon], stride)
+                fetch_row(Z, pairs[soon ^ 1], stride)
+                fetch_row(G, soon >> 1, stride)
+            if not start <= pairs[end] < stop:
+                continue
+            p = end >> 1
+            second = end & 1
+            for j in range(0, width, LANES):
                 cols = columns(out, LANES, RAGGED, width - j)
-                to = pairs[end] * planes * width + j
+                to = pairs[end] * stride + j
                 if PRODUCT:
-                    at, other = 2 * p * width + j, 2 * pairs[end ^ 1] * width + j
-                    a, b = load(G, at, cols), load(G, at + width, cols) * (1 - 2 * second)
-                    c, d = load(Z, other, cols), load(Z, other + width, cols)
-                    store(out, to, cols, load(out, to, cols) + a * c - b * d)
-                    store(out, to + width, cols, load(out, to + width, cols) + a * d + b * c)
+                    at = p * stride + j
+                    other = pairs[end ^ 1] * stride + j
+                    g_re = load(G, at, cols)
+                    g_im = load(G, at + width, cols) * (1 - 2 * second)  # the second node gets the conjugate
+                    z_re = load(Z, other, cols)
+                    z_im = load(Z, other + width, cols)
+                    store(out, to, cols, load(out, to, cols) + g_re * z_re - g_im * z_im)
+                    store(out, to + width, cols, load(out, to + width, cols) + g_re * z_im + g_im * z_re)
                 else:
                     for plane in range(planes):
                         g = load(G, (2 * (p * planes + plane) + second) * width + j, cols)
@@ -338,16 +493,22 @@ def pair_grad(LANES: int, RAGGED: bool, PRODUCT: bool) -> Kernel:
     return kernel
 
 
+# The optimiser.
+
+
+@cache
 def adam(LANES: int, RAGGED: bool) -> Kernel:
-    def kernel(part: int, parts: int, w: Pointer, g: Pointer, m: Pointer, v: Pointer, size: int, s: Pointer) -> None:
-        lo, hi = share(part, parts, (size + LANES - 1) // LANES)
-        decay, gain1, gain2, step, eps, tiny = s[0], s[1], s[2], s[3], s[4], s[5]
-        for i in range(lo * LANES, hi * LANES, LANES):
+    def kernel(
+        part: int, parts: int, w: Pointer, g: Pointer, m: Pointer, v: Pointer, size: int, settings: Pointer
+    ) -> None:
+        start, stop = share(part, parts, (size + LANES - 1) // LANES)
+        scalars = settings[0], settings[1], settings[2], settings[3], settings[4], settings[5]
+        for i in range(start * LANES, stop * LANES, LANES):
             cols = columns(w, LANES, RAGGED, min(size - i, LANES))
             old = load(w, i, cols), load(g, i, cols), load(m, i, cols), load(v, i, cols)
-            new = adam_formula(old[0], old[1], old[2], old[3], decay, gain1, gain2, step, eps, tiny)
-            store(w, i, cols, new[0])
-            store(m, i, cols, new[1])
-            store(v, i, cols, new[2])
+            new_w, new_m, new_v = adam_formula(*(old + scalars))
+            store(w, i, cols, new_w)
+            store(m, i, cols, new_m)
+            store(v, i, cols, new_v)
 
     return kernel

@@ -1,4 +1,4 @@
-"""Runs lists of kernels on all cores without returning to Python.
+"""Runs lists of kernels on several cores without returning to Python.
 
 A kernel is a C function `kernel(part, parts, *args)` of pointers and integers, which does one of `parts`
 independent shares of an operation. A `Program` is a table of such calls. Each thread walks the table, claims the
@@ -9,131 +9,190 @@ numba's own thread pools are not used: its OpenMP layer kills forked children, i
 concurrent calls, and neither can keep its threads inside a whole epoch.
 """
 
-import contextlib
-import ctypes
 import os
 import sys
-from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache
-from typing import Any
+import threading
+import weakref
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
 
 import numba
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
+from numba.np.ufunc import parallel
 
-from .steps import Step, cached
+from .. import limits
+from ..recording import Call, Scratch
+from .compiler import Kernel, compiled, inlined
+from .native import MAX_ARGUMENTS, Pointer, atomic_add, atomic_max, atomic_read, call, nanoseconds, yield_core
 
-MAX_ARGS, MAX_PARTS = 16, 256
-SPINS = 256  # polls before a waiting thread starts to yield its core
-LINGER = 4000  # polls, about a millisecond, for which a helper awaits a program's next run
-RUN, DONE, CLAIMS, STRIDE = 0, 0, 8, 8 + MAX_PARTS  # `Program.state` has a row for each step, and one that counts runs
+MAX_PARTS = 256
 
-if sys.platform == "win32":
-    YIELD = ctypes.cast(ctypes.windll.kernel32.SwitchToThread, ctypes.c_void_p).value
-else:
-    YIELD = ctypes.cast(ctypes.CDLL(None).sched_yield, ctypes.c_void_p).value
+# A row of `Program.table`: the kernel's address, the number of parts, and the kernel's other arguments.
+ADDRESS, PARTS = 0, 1
+TABLE_ROW = MAX_ARGUMENTS  # the address takes the place of `part`
+
+# A row of `Program.state` holds a step's counters, which only ever rise: the parts done over all runs, then for each
+# part the last run that claimed it. They start on separate cache lines. Row 0 is for the program as a whole.
+DONE, CLAIMS = 0, 8
+RUNS, CLOSED = 0, 1
+STATE_ROW = CLAIMS + MAX_PARTS
+
+SPIN_NS = 50_000  # a waiting thread keeps its core this long: on a busy machine, yielding loses it for milliseconds
+LINGER_NS = 1_000_000  # a helper awaits a program's next run this long, and then sleeps
+IDLE_SECONDS = 0.05  # it sleeps this long, and then ends
+
+
+def allowed_threads() -> int:
+    """The fewest threads that the system, `OMP_NUM_THREADS` and numba's own setting allow."""
+    # Asking numba would start its thread pool. `numba.set_num_threads` starts it too, so until then it is unset.
+    for_numba = numba.get_num_threads() if parallel._is_initialized else numba.config.NUMBA_NUM_THREADS
+    return min(limits.cores(), for_numba)
+
+
+class Launch(NamedTuple):
+    """A kernel, its number of parts, and the names of its arguments after `part` and `parts`."""
+
+    kernel: Kernel
+    parts: int
+    names: tuple[str, ...]
 
 
 class Program:
-    """Steps to run in order, any number of times, on up to `threads` threads."""
+    """Calls to make in order, on up to `threads` threads. If it `repeats`, the helpers await its next run.
 
-    def __init__(self, steps: list[Step], threads: int, repeats: bool) -> None:
-        self.steps, self.repeats = steps, repeats  # the steps keep their arrays alive
-        self.table = np.zeros((len(steps), MAX_ARGS + 2), np.int64)
-        for row, step in zip(self.table, steps, strict=True):
-            row[: len(step.args) + 2] = step.words()
-        self.state = np.zeros((len(steps) + 1, STRIDE), np.int64)
-        widest = int(self.table[:, 1].max(initial=1))
-        self.threads = min(threads, widest) if repeats or widest >= 32 else 1  # waking a thread takes a while
-        self.helpers: dict[int, Future] = {}
+    Each call is a `Launch` with row-major arrays and integers. Its scratch arrays lie in `block`.
+    """
+
+    def __init__(self, calls: Sequence[Call], threads: int, repeats: bool, block: np.ndarray | None = None) -> None:
+        self.calls = calls  # these two keep the arrays alive
+        self.block = block
+        block_address = 0 if block is None else block.ctypes.data
+        table = np.array([table_row(call, block_address) for call in calls], np.int64).reshape(-1, TABLE_ROW)
+        state = np.zeros((len(calls) + 1, STATE_ROW), np.int64)
+        threads = min(threads, int(table[:, PARTS].max(initial=1)))
+
+        # A ctypes call lets go of the GIL, and the pointers keep the table and the state alive for a late helper.
+        walker = compiled(walk, WALK_PARAMETERS).ctypes
+        pointers = [array.ctypes.data_as(walker.argtypes[0]) for array in (table, state)]
+        shared = partial(walker, *pointers, len(calls), threads, repeats)
+        self.walks = [partial(shared, thread) for thread in range(threads)]
+        if repeats:
+            weakref.finalize(self, state.__setitem__, (0, CLOSED), 1)
 
     def __call__(self) -> None:
-        for thread in range(1, self.threads):
-            if thread not in self.helpers or self.helpers[thread].done():
-                with contextlib.suppress(RuntimeError):  # no new threads, as at shutdown: the caller does it all
-                    self.helpers[thread] = pool().submit(
-                        work, self.table, self.state, thread, self.threads, self.repeats, YIELD
-                    )
-        work(self.table, self.state, 0, self.threads, False, YIELD)
+        for thread in range(1, len(self.walks)):
+            helper(thread).invite(self.walks[thread])
+        self.walks[0]()
 
 
-@cache
-def pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(MAX_PARTS, thread_name_prefix="magnet-ref")
+def table_row(call: Call, block_address: int) -> list[int]:
+    launch, args = call
+    parameters: list[tuple[str, np.dtype | None]] = [("part", None), ("parts", None)]
+    words = []
+    for name, arg in zip(launch.names, args, strict=True):
+        if isinstance(arg, Scratch):
+            words.append(block_address + arg.allocation.start + arg.offset)
+        elif not isinstance(arg, np.ndarray):
+            words.append(arg)
+        elif arg.flags.c_contiguous:
+            words.append(arg.ctypes.data)
+        else:
+            raise ValueError("the numba backend needs row-major arrays; pass them through backend.asarray")
+        parameters.append((name, arg.dtype if isinstance(arg, Scratch | np.ndarray) else None))
+    row = [compiled(launch.kernel, tuple(parameters)).address, launch.parts, *words]
+    return row + [0] * (TABLE_ROW - len(row))
+
+
+class Helper:
+    """A thread that all programs share. It starts when it is invited, and ends once it has been idle for a moment."""
+
+    def __init__(self) -> None:
+        self.job: Callable[[], None] = lambda: None
+        self.invited = threading.Event()
+        self.alive = threading.Lock()  # held for as long as the thread exists
+
+    def invite(self, job: Callable[[], None]) -> None:
+        """Make `job` the next one. It may replace another, or never run: a program's caller can do all the work."""
+        self.job = job
+        if not self.invited.is_set():
+            self.invited.set()
+        if self.alive.acquire(blocking=False):
+            try:
+                threading.Thread(target=self.serve, name="magnet-ref", daemon=False).start()
+            except RuntimeError:  # the system gives no more threads, or Python is shutting down
+                self.alive.release()
+
+    def serve(self) -> None:
+        while self.invited.wait(IDLE_SECONDS):
+            self.invited.clear()
+            self.job()
+        self.alive.release()
+
+
+HELPERS: dict[int, Helper] = {}
+
+
+def helper(thread: int) -> Helper:
+    return HELPERS.get(thread) or HELPERS.setdefault(thread, Helper())
 
 
 if sys.platform != "win32":
-    os.register_at_fork(after_in_child=pool.cache_clear)  # a child has none of its parent's threads
+    os.register_at_fork(after_in_child=HELPERS.clear)  # a child has none of its parent's threads
 
 
-def atomic(operation: str | None) -> Any:
-    """An intrinsic that atomically applies `operation` to state[row, column], and returns the old value."""
-
-    @intrinsic
-    def function(typing: Any, state: Any, row: Any, column: Any, value: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            index = builder.add(builder.mul(args[1], args[1].type(STRIDE)), args[2])
-            address = builder.gep(context.make_array(state)(context, builder, args[0]).data, [index])
-            if operation is None:
-                return builder.load_atomic(address, "acquire", 8)
-            return builder.atomic_rmw(operation, address, args[3], "acq_rel")
-
-        return types.int64(state, types.int64, types.int64, types.int64), emit
-
-    return function
+@inlined
+def pause(since: int) -> int:
+    """One turn of a wait that began at the time `since`. Returns how long it has lasted."""
+    waited = abs(nanoseconds() - since)  # the clock may be set back
+    if waited > SPIN_NS:
+        yield_core()
+    return waited
 
 
-read, add, raise_to = atomic(None), atomic("add"), atomic("max")
+@inlined
+def do_step(table: Pointer, state: Pointer, step: int, run: int, thread: int, threads: int) -> None:
+    """Do every part of a step that no other thread has claimed, then wait until all the parts are done."""
+    row = step * TABLE_ROW
+    counters = (step + 1) * STATE_ROW
+    parts = table[row + PARTS]
+    if thread < parts:
+        # A thread starts with its own parts, whose data are in its cache, then helps the others from the far end.
+        first = thread * parts // min(threads, parts)
+        own = max(parts // threads, 1)
+        finished = 0
+        for turn in range(parts):
+            distance = turn if turn < own else parts - 1 - (turn - own)
+            part = (first + distance) % parts
+            claim = counters + CLAIMS + part
+            if atomic_read(state, claim) < run and atomic_max(state, claim, run) < run:
+                call(table, row, part)
+                finished += 1
+        if finished:
+            atomic_add(state, counters + DONE, finished)
+    if atomic_read(state, counters + DONE) < run * parts:
+        since = nanoseconds()
+        while atomic_read(state, counters + DONE) < run * parts:
+            pause(since)
 
 
-@intrinsic
-def call(typing: Any, address: Any, part: Any, row: Any) -> Any:
-    """Call the C function at `address` with `part` and row[1:]. A callee ignores arguments that it lacks."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        word, data = args[0].type, context.make_array(row)(context, builder, args[2]).data
-        values = [args[1], *(builder.load(builder.gep(data, [word(i)])) for i in range(1, MAX_ARGS + 2))]
-        builder.call(
-            builder.inttoptr(args[0], ir.FunctionType(ir.VoidType(), [word] * len(values)).as_pointer()), values
-        )
-
-    return types.void(types.int64, types.int64, row), emit
-
-
-def walk(table: Any, state: Any, thread: int, threads: int, stay: bool, yield_core: int) -> None:
-    """Thread 0 starts a run of the program; the others join it, and the runs that follow if they `stay`.
+def walk(table: Pointer, state: Pointer, steps: int, threads: int, stay: int, thread: int) -> None:
+    """Thread 0 starts a run of the program. The others join it, and the runs that soon follow if they `stay`.
 
     No part can be claimed once thread 0 has returned, so a late helper touches nothing but `table` and `state`.
     """
-    last, run = len(table), 0
     if thread == 0:
-        add(state, last, RUN, 1)
-    while run == 0 or stay:
-        polls = 0
-        while read(state, last, RUN, 0) == run:
-            polls += 1
-            if polls > LINGER:
+        atomic_add(state, RUNS, 1)
+    run = 0
+    while run == 0 or (thread > 0 and stay):
+        since = nanoseconds()
+        while atomic_read(state, RUNS) == run:
+            if pause(since) > LINGER_NS or atomic_read(state, CLOSED):
                 return
-            if polls > SPINS:
-                call(yield_core, 0, table[0])
-        run = read(state, last, RUN, 0)
-        for s in range(last):
-            parts, finished, polls = table[s, 1], 0, 0
-            first, own = thread * parts // min(threads, parts), max(parts // threads, 1)
-            for i in range(parts if thread < parts else 0):
-                # A thread starts at its own parts, which are in its cache, then helps from the far end.
-                part = (first + (i if i < own else parts + own - 1 - i)) % parts
-                if read(state, s, CLAIMS + part, 0) < run and raise_to(state, s, CLAIMS + part, run) < run:
-                    call(table[s, 0], part, table[s])
-                    finished += 1
-            if finished:
-                add(state, s, DONE, finished)
-            while read(state, s, DONE, 0) < run * parts:
-                polls += 1
-                if polls > SPINS:
-                    call(yield_core, 0, table[s])
+        run = atomic_read(state, RUNS)
+        for step in range(steps):
+            do_step(table, state, step, run, thread, threads)
 
 
-work = cached(numba.njit, walk, nogil=True, error_model="numpy", _nrt=False)
+WORD = np.dtype(np.int64)
+WALK_PARAMETERS = ("table", WORD), ("state", WORD), ("steps", None), ("threads", None), ("stay", None), ("thread", None)

@@ -2,220 +2,294 @@
 
 LLVM's own vectoriser keeps accumulators in memory and prefers 256 bits. A `Vector` is instead a few of the
 machine's widest registers, and stays in them through a loop. Everything here emits LLVM code, register by register.
+A kernel uses it like this:
+
+    cols = columns(X, LANES, RAGGED, width - j)                # which lanes lie within the row
+    store(out, at, cols, 2 * load(X, at, cols))                # out[at + cols] = 2 * X[at + cols]
 """
 
 import math
 import operator
 from collections.abc import Callable
-from functools import reduce
-from typing import Any
+from functools import partial, reduce
+from typing import TypeAlias
 
 from llvmlite import binding, ir
 from numba import config, types
 from numba.core import cgutils
+from numba.core.base import BaseContext
+from numba.core.datamodel import DataModelManager
+from numba.core.typing import Context, Signature
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from .native import I32, I64, Intrinsic, Values
+
 FEATURES = config.CPU_FEATURES if config.CPU_FEATURES is not None else binding.get_host_cpu_features().flatten()
-REGISTER_BYTES, REGISTERS = (64, 32) if "+avx512f" in FEATURES else (32, 16)
+AVX512 = "+avx512f" in FEATURES
+REGISTER_BYTES = 64 if AVX512 else 32
+REGISTERS = 32 if AVX512 else 16
 LINE = 64  # bytes in a cache line
-I32 = ir.IntType(32)
 FUSE = ["contract"]  # a * b + c may round once; nothing is reordered
+
+Binary: TypeAlias = Callable[[ir.IRBuilder, ir.Value, ir.Value], ir.Value]  # emits an operation on two registers
 
 
 class Vector(types.Type):
     """`count` registers of `lanes` floats or booleans. As columns, `ragged` says that some lanes may be off."""
 
-    def __init__(self, dtype: Any, count: int, lanes: int, ragged: bool = False) -> None:
-        self.dtype, self.count, self.lanes, self.ragged = dtype, count, lanes, ragged
+    def __init__(self, dtype: types.Type, count: int, lanes: int, ragged: bool = False) -> None:
+        self.dtype = dtype
+        self.count = count
+        self.lanes = lanes
+        self.ragged = ragged
         super().__init__(f"Vector({dtype}, {count}, {lanes}, {ragged})")
 
-    def of(self, dtype: Any) -> "Vector":
+    def of(self, dtype: types.Type) -> "Vector":
         return Vector(dtype, self.count, self.lanes)
 
 
 @register_model(Vector)
 class VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, vector: Vector) -> None:
+    """To LLVM, a `Vector` is an array of registers."""
+
+    def __init__(self, manager: DataModelManager, vector: Vector) -> None:
         register = ir.VectorType(manager.lookup(vector.dtype).get_value_type(), vector.lanes)
         super().__init__(manager, vector, ir.ArrayType(register, vector.count))
 
 
-pack, unpack = cgutils.pack_array, cgutils.unpack_tuple
+pack = cgutils.pack_array  # registers to a Vector
+unpack = cgutils.unpack_tuple  # and back
 
 
-def splat(builder: Any, scalar: Any, lanes: int) -> Any:
+def splat(builder: ir.IRBuilder, scalar: ir.Value, lanes: int) -> ir.Value:
+    """A register with `scalar` in every lane."""
     first = builder.insert_element(ir.VectorType(scalar.type, lanes)(ir.Undefined), scalar, I32(0))
     return builder.shuffle_vector(first, first, ir.VectorType(I32, lanes)(None))
 
 
-def llvm(builder: Any, name: str, result: Any, *args: Any, fastmath: Any = ()) -> Any:
+def llvm(builder: ir.IRBuilder, name: str, result: ir.Type, *args: ir.Value, flags: tuple[str, ...] = ()) -> ir.Value:
     """Call the LLVM intrinsic `name`, in which {} stands for the first vector type in its signature."""
     signature = ir.FunctionType(result, [arg.type for arg in args])
-    for vector in [kind for kind in (result, *signature.args) if isinstance(kind, ir.VectorType)][:1]:
-        name = name.format(f"v{vector.count}{vector.element.intrinsic_name}")
-    return builder.call(
-        cgutils.get_or_insert_function(builder.module, signature, "llvm." + name), args, fastmath=fastmath
-    )
+    vectors = [kind for kind in (result, *signature.args) if isinstance(kind, ir.VectorType)]
+    if vectors:
+        name = name.format(f"v{vectors[0].count}{vectors[0].element.intrinsic_name}")
+    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}")
+    return builder.call(function, args, fastmath=flags)
+
+
+# Memory.
 
 
 @intrinsic(prefer_literal=True)
-def columns(typing: Any, array: Any, width: Any, ragged: Any, wanted: Any) -> Any:
+def columns(
+    typing: Context, array: types.CPointer, width: types.Literal, ragged: types.Literal, wanted: types.Integer
+) -> Intrinsic:
     """The first `wanted` of `width` columns of `array`. Unless `ragged` that is all, and needs no masks."""
     lanes = REGISTER_BYTES * 8 // array.dtype.bitwidth
     vector = Vector(types.boolean, width.literal_value // lanes, lanes, bool(ragged.literal_value))
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        stop = splat(builder, builder.trunc(args[3], I32) if vector.ragged else I32(width.literal_value), lanes)
-        places = [stop.type([I32(r * lanes + i) for i in range(lanes)]) for r in range(vector.count)]
+    def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
+        count = builder.trunc(args[-1], I32) if vector.ragged else I32(width.literal_value)
+        stop = splat(builder, count, lanes)
+        places = [stop.type([I32(register * lanes + i) for i in range(lanes)]) for register in range(vector.count)]
         return pack(builder, [builder.icmp_signed("<", place, stop) for place in places])
 
     return vector(array, width, ragged, types.int64), emit
 
 
 @intrinsic
-def zeros(typing: Any, array: Any, cols: Any) -> Any:
+def zeros(typing: Context, array: types.CPointer, cols: Vector) -> Intrinsic:
     """Zeros of the dtype of `array`."""
     vector = cols.of(array.dtype)
-    return vector(array, cols), lambda context, *_: context.get_value_type(vector)(None)
-
-
-def addresses(builder: Any, array: Any, start: Any, cols: Any) -> list[tuple[Any, Any]]:
-    """Where each register of array[start + cols] lies, and its mask."""
-    masks = unpack(builder, cols)
-    first = builder.bitcast(
-        builder.gep(array, [start]), ir.VectorType(array.type.pointee, masks[0].type.count).as_pointer()
-    )
-    return [(builder.gep(first, [I32(r)]), mask) for r, mask in enumerate(masks)]
+    return vector(array, cols), lambda context, builder, signature, args: context.get_value_type(vector)(None)
 
 
 @intrinsic
-def load(typing: Any, array: Any, start: Any, cols: Any) -> Any:
+def like(typing: Context, array: types.CPointer, number: types.Number) -> Intrinsic:
+    """A scalar in the dtype of `array`. Otherwise numba widens single precision wherever it meets a constant."""
+    return array.dtype(array, array.dtype), lambda context, builder, signature, args: args[1]
+
+
+def addresses(builder: ir.IRBuilder, array: ir.Value, start: ir.Value, cols: ir.Value) -> list[Values]:
+    """Where each register of array[start + cols] lies, and its mask."""
+    masks = unpack(builder, cols)
+    register = ir.VectorType(array.type.pointee, masks[0].type.count)
+    first = builder.bitcast(builder.gep(array, [start]), register.as_pointer())
+    return [(builder.gep(first, [I32(i)]), mask) for i, mask in enumerate(masks)]
+
+
+@intrinsic
+def load(typing: Context, array: types.CPointer, start: types.Integer, cols: Vector) -> Intrinsic:
     """array[start + cols], with zeros in the lanes that are off."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        values, zero = [], ir.VectorType(context.get_data_type(array.dtype), cols.lanes)(None)
+    def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
+        zero = ir.VectorType(context.get_data_type(array.dtype), cols.lanes)(None)
+        registers = []
         for address, mask in addresses(builder, *args):
             if cols.ragged:
-                value = llvm(builder, "masked.load.{}.p0", zero.type, address, I32(1), mask, zero)
+                register = llvm(builder, "masked.load.{}.p0", zero.type, address, I32(1), mask, zero)
             else:
-                value = builder.load(address, align=1)
-            values.append(builder.icmp_unsigned("!=", value, zero) if array.dtype == types.boolean else value)
-        return pack(builder, values)
+                register = builder.load(address, align=1)
+            if array.dtype == types.boolean:  # a byte in memory, and a bit in a register
+                register = builder.icmp_unsigned("!=", register, zero)
+            registers.append(register)
+        return pack(builder, registers)
 
     return cols.of(array.dtype)(array, types.int64, cols), emit
 
 
 @intrinsic
-def store(typing: Any, array: Any, start: Any, cols: Any, vector: Any) -> Any:
+def store(typing: Context, array: types.CPointer, start: types.Integer, cols: Vector, vector: Vector) -> Intrinsic:
     """array[start + cols] = vector."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        for (address, mask), value in zip(addresses(builder, *args[:3]), unpack(builder, args[3]), strict=True):
-            value = builder.zext(value, address.type.pointee) if array.dtype == types.boolean else value
+    def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> None:
+        *place, value = args
+        for (address, mask), register in zip(addresses(builder, *place), unpack(builder, value), strict=True):
+            if array.dtype == types.boolean:
+                register = builder.zext(register, address.type.pointee)
             if cols.ragged:
-                llvm(builder, "masked.store.{}.p0", ir.VoidType(), value, address, I32(1), mask)
+                masked_store(builder, register, address, mask)
             else:
-                builder.store(value, address, align=1)
+                builder.store(register, address, align=1)
 
     return types.void(array, types.int64, cols, vector), emit
 
 
+def masked_store(builder: ir.IRBuilder, register: ir.Value, address: ir.Value, mask: ir.Value) -> None:
+    """Store the lanes that are on. AVX2's instruction for that is very slow on AMD, so it is the last resort."""
+    store_some = partial(llvm, builder, "masked.store.{}.p0", ir.VoidType(), register, address, I32(1), mask)
+    if AVX512:
+        store_some()
+        return
+    bits = builder.bitcast(mask, ir.IntType(mask.type.count))
+    with builder.if_else(builder.icmp_signed("==", bits, bits.type(-1))) as (all_on, otherwise):
+        with all_on:
+            builder.store(register, address, align=1)
+        with otherwise, builder.if_then(builder.icmp_signed("!=", bits, bits.type(0))):
+            store_some()
+
+
 @intrinsic
-def line(typing: Any, array: Any) -> Any:
+def line(typing: Context, array: types.CPointer) -> Intrinsic:
     """How many entries of `array` fill a cache line."""
-    return types.int64(array), lambda *_: ir.IntType(64)(LINE * 8 // array.dtype.bitwidth)
+    entries = LINE * 8 // array.dtype.bitwidth
+    return types.int64(array), lambda context, builder, signature, args: I64(entries)
 
 
 @intrinsic
-def prefetch(typing: Any, array: Any, index: Any) -> Any:
+def prefetch(typing: Context, array: types.CPointer, index: types.Integer) -> Intrinsic:
     """Start fetching the cache line of array[index]. An address outside the array is harmless."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = builder.bitcast(builder.gep(args[0], [args[1]]), cgutils.voidptr_t)
-        llvm(builder, "prefetch.p0", ir.VoidType(), address, I32(0), I32(3), I32(1))
+    def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> None:
+        pointer, offset = args
+        address = builder.bitcast(builder.gep(pointer, [offset]), cgutils.voidptr_t)
+        for_reading, nearest_cache, as_data = I32(0), I32(3), I32(1)
+        llvm(builder, "prefetch.p0", ir.VoidType(), address, for_reading, nearest_cache, as_data)
 
     return types.void(array, types.int64), emit
 
 
-def define(build: Callable[..., Any], *ops: Any, compares: bool = False) -> None:
-    """Make the binary `ops` work lane by lane. A scalar or a mask is first promoted to the vector beside it."""
+# Arithmetic.
 
-    def common(a: Any, b: Any) -> Vector:
-        return max((t for t in (a, b) if isinstance(t, Vector)), key=lambda t: t.dtype != types.boolean)
 
-    def typer(a: Any, b: Any) -> Vector | None:
+def define(build: Binary, *operators: Callable[..., object], compares: bool = False) -> None:
+    """Make the binary `operators` work lane by lane. A scalar or a mask is first promoted to the vector beside it."""
+
+    def common(a: types.Type, b: types.Type) -> Vector:
+        vectors = [kind for kind in (a, b) if isinstance(kind, Vector)]
+        return max(vectors, key=lambda vector: vector.dtype != types.boolean)
+
+    def result_type(a: types.Type, b: types.Type) -> Vector | None:
         if not isinstance(a, Vector) and not isinstance(b, Vector):
             return None
-        return common(a, b).of(types.boolean if compares else common(a, b).dtype)
+        vector = common(a, b)
+        return vector.of(types.boolean if compares else vector.dtype)
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        to = common(*signature.args)
+    def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
+        target = common(*signature.args)
 
-        def promote(value: Any, kind: Any) -> list[Any]:
+        def promote(value: ir.Value, kind: types.Type) -> Values:
             if not isinstance(kind, Vector):
-                return [splat(builder, context.cast(builder, value, kind, to.dtype), to.lanes)] * to.count
-            register = context.get_value_type(to).element
-            return [x if kind.dtype == to.dtype else builder.uitofp(x, register) for x in unpack(builder, value)]
+                scalar = context.cast(builder, value, kind, target.dtype)
+                return [splat(builder, scalar, target.lanes)] * target.count
+            if kind.dtype == target.dtype:
+                return unpack(builder, value)
+            register = context.get_value_type(target).element
+            return [builder.uitofp(mask, register) for mask in unpack(builder, value)]
 
-        return pack(builder, [build(builder, *xy) for xy in zip(*map(promote, args, signature.args), strict=True)])
+        left, right = map(promote, args, signature.args)
+        return pack(builder, [build(builder, x, y) for x, y in zip(left, right, strict=True)])
 
-    for op in ops:
-        type_callable(op)(lambda context: typer)
+    for symbol in operators:
+        type_callable(symbol)(lambda context: result_type)
         for operands in ((Vector, Vector), (Vector, types.Number), (types.Number, Vector)):
-            lower_builtin(op, *operands)(emit)
+            lower_builtin(symbol, *operands)(emit)
 
 
-define(lambda b, x, y: b.fadd(x, y, flags=FUSE), operator.add, operator.iadd)
-define(lambda b, x, y: b.fsub(x, y, flags=FUSE), operator.sub, operator.isub)
-define(lambda b, x, y: b.fmul(x, y, flags=FUSE), operator.mul)
-define(lambda b, x, y: b.fdiv(x, y), operator.truediv)
-define(lambda b, x, y: llvm(b, "pow.{}", x.type, x, y, fastmath=["ninf", "nsz"]), operator.pow)
-define(lambda b, x, y: b.and_(x, y), operator.and_)
-define(lambda b, x, y: b.or_(x, y), operator.or_)
-for symbol, comparison in {"<": operator.lt, "<=": operator.le, "==": operator.eq, ">": operator.gt}.items():
-    define(lambda b, x, y, symbol=symbol: b.fcmp_ordered(symbol, x, y), comparison, compares=True)
+define(lambda builder, x, y: builder.fadd(x, y, flags=FUSE), operator.add, operator.iadd)
+define(lambda builder, x, y: builder.fsub(x, y, flags=FUSE), operator.sub, operator.isub)
+define(lambda builder, x, y: builder.fmul(x, y, flags=FUSE), operator.mul)
+define(lambda builder, x, y: builder.fdiv(x, y), operator.truediv)
+define(lambda builder, x, y: llvm(builder, "pow.{}", x.type, x, y, flags=("ninf", "nsz")), operator.pow)  # for √x
+define(lambda builder, x, y: builder.and_(x, y), operator.and_)
+define(lambda builder, x, y: builder.or_(x, y), operator.or_)
+define(lambda builder, x, y: builder.fcmp_ordered("<", x, y), operator.lt, compares=True)
+define(lambda builder, x, y: builder.fcmp_ordered("<=", x, y), operator.le, compares=True)
+define(lambda builder, x, y: builder.fcmp_ordered("==", x, y), operator.eq, compares=True)
+define(lambda builder, x, y: builder.fcmp_ordered(">", x, y), operator.gt, compares=True)
 
 
-def reduction(combine: Callable[..., Any], neutral: float) -> Any:
+def reduction(combine: Binary, neutral: float) -> Callable[[Vector, Vector], float]:
     """An intrinsic that combines the lanes that are on: register with register, then half with half."""
 
     @intrinsic
-    def function(typing: Any, vector: Any, cols: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            pairs = zip(unpack(builder, args[0]), unpack(builder, args[1]), strict=True)
-            x = reduce(lambda x, y: combine(builder, x, y), [builder.select(on, x, x.type(neutral)) for x, on in pairs])
+    def reduce_lanes(typing: Context, vector: Vector, cols: Vector) -> Intrinsic:
+        def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
+            registers, masks = (unpack(builder, arg) for arg in args)
+            kept = [builder.select(on, x, x.type(neutral)) for x, on in zip(registers, masks, strict=True)]
+            x = reduce(partial(combine, builder), kept)
             while half := x.type.count // 2:
-                picks = [ir.VectorType(I32, half)([I32(start + i) for i in range(half)]) for start in (0, half)]
-                x = combine(builder, *(builder.shuffle_vector(x, x, pick) for pick in picks))
+                lanes = [I32(lane) for lane in range(2 * half)]
+                lower = builder.shuffle_vector(x, x, ir.VectorType(I32, half)(lanes[:half]))
+                upper = builder.shuffle_vector(x, x, ir.VectorType(I32, half)(lanes[half:]))
+                x = combine(builder, lower, upper)
             return builder.extract_element(x, I32(0))
 
         return vector.dtype(vector, cols), emit
 
-    return function
+    return reduce_lanes
 
 
-sum_of = reduction(lambda b, x, y: b.fadd(x, y), 0.0)
-max_of = reduction(lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y), -math.inf)
+sum_of = reduction(lambda builder, x, y: builder.fadd(x, y), neutral=0.0)
+max_of = reduction(lambda builder, x, y: builder.select(builder.fcmp_ordered(">", x, y), x, y), neutral=-math.inf)
 
 
 @intrinsic
-def exp(typing: Any, vector: Any) -> Any:
+def exp(typing: Context, vector: Vector) -> Intrinsic:
     """eˣ for x ≤ 0, as 2ᵏ times a Taylor series in x − k ln 2. It levels off at eps², clear of the subnormals."""
     bits = vector.dtype.bitwidth
-    mantissa, exponent_bias, degree = (23, 127, 7) if bits == 32 else (52, 1023, 13)
+    mantissa_bits = {32: 23, 64: 52}[bits]
+    exponent_bias = {32: 127, 64: 1023}[bits]
+    degree = {32: 7, 64: 13}[bits]
+    whole = ir.VectorType(ir.IntType(bits), vector.lanes)
 
-    def one(builder: Any, x: Any) -> Any:
-        real, whole = x.type, ir.VectorType(ir.IntType(bits), vector.lanes)
-        floor = real(-2 * mantissa * math.log(2))
+    def of_register(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
+        real = x.type
+        multiply_add = partial(llvm, builder, "fmuladd.{}", real)
+        floor = real(-2 * mantissa_bits * math.log(2))
         x = builder.select(builder.fcmp_ordered("<", x, floor), floor, x)
         k = llvm(builder, "rint.{}", real, builder.fmul(x, real(1 / math.log(2))))
-        r = llvm(builder, "fmuladd.{}", real, k, real(-math.log(2)), x)
+        remainder = multiply_add(k, real(-math.log(2)), x)
+
         series = real(1 / math.factorial(degree))
         for n in reversed(range(degree)):
-            series = llvm(builder, "fmuladd.{}", real, series, r, real(1 / math.factorial(n)))
-        power = builder.shl(builder.add(builder.fptosi(k, whole), whole(exponent_bias)), whole(mantissa))
-        return builder.fmul(series, builder.bitcast(power, real))
+            series = multiply_add(series, remainder, real(1 / math.factorial(n)))
 
-    return vector(vector), lambda context, builder, _, args: pack(
-        builder, [one(builder, x) for x in unpack(builder, *args)]
-    )
+        exponent = builder.add(builder.fptosi(k, whole), whole(exponent_bias))
+        two_to_the_k = builder.bitcast(builder.shl(exponent, whole(mantissa_bits)), real)
+        return builder.fmul(series, two_to_the_k)
+
+    def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
+        return pack(builder, [of_register(builder, x) for x in unpack(builder, args[0])])
+
+    return vector(vector), emit

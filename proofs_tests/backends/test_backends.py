@@ -10,6 +10,7 @@ from magnet_ref.backends import Backend, get_backend
 
 PLAIN = Backend()
 SHAPES = [(1, 1, "float64"), (7, 5, "float32"), (2000, 32, "float32"), (333, 70, "float32"), (900, 32, "float64")]
+SHAPES += [(50, 24, "float32")]
 
 
 def sparse(rng, rows, columns, dtype):
@@ -71,6 +72,19 @@ def sums(ops, new, n, width):
     return [out, ops.fold(G)]
 
 
+def learned_q(ops, new, n, width):
+    t, magnitudes, flows, total = new(1), new(n), new(n) * width / 10, new(1)
+    results = []
+    for derivative in (False, True):
+        values = ops.empty((n,), np.result_type(t.dtype, 1j))
+        ops.turn(t, magnitudes, flows, values, derivative)
+        results += [values.real, values.imag]
+    U = new(n, 2, width)
+    ops.add_inner(U, U + new(n, 2, width), total)
+    ops.clear(U)
+    return [*results, total, U]
+
+
 def dropout(ops, new, n, width):
     return [ops.dropout(new(n, 1, width), 3 << 30, ops.asarray([key], np.uint32)) for key in (0, 2**32 - 3)]
 
@@ -98,7 +112,7 @@ def adam(ops, new, n, width):
     return [w, m, v]
 
 
-OPERATIONS = [matmul, outer, propagate, activate, normalize, sums, dropout, cross_entropy, pairs, adam]
+OPERATIONS = [matmul, outer, propagate, activate, normalize, sums, learned_q, dropout, cross_entropy, pairs, adam]
 
 
 def run(operation, ops, n, width, dtype):
