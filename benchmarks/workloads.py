@@ -82,6 +82,7 @@ WORKLOADS = {
     "cora_ml": lambda: public("cora_ml"),
     "squirrel": lambda: public("squirrel"),
     "medium": lambda: heavy_tailed(20_000, 150_000, 300, 10, 32),
+    "dense": lambda: heavy_tailed(20_000, 600_000, 20, 10, 24),
     "cora_ml-links": lambda: links(public("cora_ml")),
     "million-links": lambda: links(heavy_tailed(150_000, 1_060_000, 64, 5, 32)),
 }

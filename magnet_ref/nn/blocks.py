@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 
 from .. import checks
 from ..backends import Array, Backend, SparseMatrix, home, to_host
-from ..graphs.matrices import is_signed, unweighted
+from ..graphs.matrices import Polar, is_signed, unweighted, with_values
 
 
 class Reach(NamedTuple):
@@ -87,3 +87,30 @@ class Blocks:
         self.data = data.astype(self.data.dtype, copy=False)
         for shape, entries in self.entries.items():
             self.made[shape].data[...] = self.data[entries]
+
+
+class TurningBlocks(Blocks):
+    """The blocks of magnitude ⊙ exp(2πi q flow) for a q that is being learned. `data` holds the magnitudes.
+
+    A block's values are worked out from the weight `t` each time that it is asked for, so they are never stale.
+    """
+
+    t: Array
+
+    def __init__(self, ops: Backend, polar: Polar, dtype: DTypeLike, mutable: bool = False) -> None:
+        super().__init__(ops, polar.magnitude, dtype, mutable)
+        self.flows = Blocks(ops, with_values(polar.magnitude, polar.flow), dtype)
+        self.turned: dict[tuple[int, int], SparseMatrix] = {}
+
+    def __getitem__(self, shape: tuple[int, int]) -> SparseMatrix:
+        return self.turn(shape, derivative=False)
+
+    def turn(self, shape: tuple[int, int], derivative: bool) -> SparseMatrix:
+        """A block of M, or of its `derivative` dM/dt. The two share their memory."""
+        magnitudes = super().__getitem__(shape)
+        if shape not in self.turned:
+            values = self.ops.xp.empty(magnitudes.data.shape, np.result_type(self.data.dtype, 1j))
+            self.turned[shape] = self.ops.operator(values, magnitudes.indices, magnitudes.indptr, shape)
+        block = self.turned[shape]
+        self.ops.turn(self.t, magnitudes.data, self.flows[shape].data, block.data, derivative)
+        return block

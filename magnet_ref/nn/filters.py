@@ -47,13 +47,13 @@ class Filter(NamedTuple):
             terms.append(self.ops.propagate(self.M[rows[k], len(last)], last, self.factor(k), minus=before_last))
         return terms
 
-    def combine(self, Y: dict[int, Array], rows: list[int]) -> dict[int, Array]:
+    def combine(self, Y: dict[int, Array], rows: list[int], last_k: int = 0) -> dict[int, Array]:
         """The partial sums bₖ = Yₖ + factorₖ₊₁ M bₖ₊₁ − bₖ₊₂ of Clenshaw's recurrence, which ends in b₀ = Σₖ Pₖ Yₖ.
 
-        Each has rows[k] rows. In GCN form there is no bₖ₊₂.
+        Each has rows[k] rows, and they stop at `last_k`. In GCN form there is no bₖ₊₂.
         """
         sums = {self.order: Y[self.order]}
-        for k in reversed(range(self.order)):
+        for k in reversed(range(last_k, self.order)):
             last = sums[k + 1]
             before_last = sums.get(k + 2) if self.chebyshev else None
             block = self.M[rows[k], len(last)]
@@ -84,16 +84,14 @@ def project_then_propagate(
                 dX = ops.matmul(U[k], Wk.T, plus=dX)  # dX = Σₖ Uₖ Wₖᵀ
         if slope is not None:  # dt = Σₖ factorₖ₊₁ ⟨Uₖ, (dM/dt) bₖ₊₁⟩
             for k in range(P.order):
-                later = partial_sums[k + 1]
-                moved = ops.propagate(slope.dM[len(U[k]), len(later)], later, P.factor(k + 1))
-                slope.dt[...] += (U[k] * moved).sum()
+                slope.add(P.factor(k + 1), X=partial_sums[k + 1], G=U[k])
         return G if dX is None else dX
 
     return Z, backprop
 
 
 def propagate_then_project(
-    P: Filter, expanded: list[Array], W: Parameter, reach: Reach, needs_dX: bool = True
+    P: Filter, expanded: list[Array], W: Parameter, reach: Reach, needs_dX: bool = True, slope: Slope | None = None
 ) -> tuple[Array, Backprop]:
     """Z = Σₖ (Pₖ X) Wₖ, given `P.expand(X)`: the same layer, cheaper when W widens or those are already known."""
     ops = P.ops
@@ -105,9 +103,13 @@ def propagate_then_project(
     def backprop(G: Array) -> Array:
         for k, dWk in zip(P.degrees, W.grad, strict=True):
             Input(expanded[k]).adjoint_times(ops, G, dWk)  # dWₖ = Re((Pₖ X)ᴴ G)
-        if not needs_dX:
+        if not needs_dX and slope is None:
             return G
         projected = {k: ops.matmul(G, Wk.T) for k, Wk in zip(P.degrees, W.value, strict=True)}
-        return P.adjoint.combine(projected, reach.backward[::-1])[0]  # dX = Σₖ Pₖᴴ (G Wₖᵀ)
+        gradients = P.adjoint.combine(projected, reach.backward[::-1], last_k=0 if needs_dX else 1)  # of each Pₖ X
+        if slope is not None:
+            for k in range(P.order):
+                slope.add(P.factor(k + 1), X=expanded[k], G=gradients[k + 1])
+        return gradients[0] if needs_dX else G  # dX = Σₖ Pₖᴴ (G Wₖᵀ)
 
     return Z, backprop

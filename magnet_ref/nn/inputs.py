@@ -3,13 +3,12 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
 from numpy.typing import DTypeLike
 
 from ..backends import Array, Backend
 from ..graphs.matrices import Polar
 from ..graphs.operators import Operator
-from .blocks import Blocks, Reach
+from .blocks import Blocks, Reach, TurningBlocks
 from .parameters import Parameter
 
 
@@ -48,10 +47,16 @@ class Input(NamedTuple):
 
 
 class Slope(NamedTuple):
-    """For a learned q: dM/dt, and the one-entry array to which each layer adds its share of ∂loss/∂t."""
+    """For a learned q: M, and the one-entry array to which each product with M adds its share of ∂loss/∂t."""
 
-    dM: Blocks
+    M: TurningBlocks
     dt: Array
+
+    def add(self, factor: int, X: Array, G: Array) -> None:
+        """dt += ⟨G, factor · (dM/dt) X⟩, for a product factor · M X whose gradient is G."""
+        ops = self.M.ops
+        dM = self.M.turn((len(G), len(X)), derivative=True)
+        ops.add_inner(G, ops.propagate(dM, X, factor), self.dt)
 
 
 def charge(t: Array) -> float:
@@ -83,37 +88,28 @@ class GraphInput:
         self.slope: Slope | None = None
         self.expanded: list[Array] | None = None  # the first layer's Pₖ X, if `Layer.prepare` has found it worthwhile
 
-        matrix = operator.at(polar, 0 if self.learns_q else float(q))
-        self.M = Blocks(ops, matrix, dtype, mutable or self.learns_q)
-        if operator.hermitian:
-            self.adjoint = self.M
-        elif self.M.mutable:
+        if not operator.hermitian and (mutable or self.learns_q):
             raise ValueError(
                 "a layer whose matrix is not Hermitian, such as conv='dir-out', can neither learn q nor hide links "
                 "as it trains; use another conv, or give q and training pairs of your own"
             )
-        else:
-            self.adjoint = Blocks(ops, matrix.conj().T.tocsr(), dtype)
-
-        if self.M.mutable:
-            self.first_values = self.M.data.copy()
-            self.values = self.first_values  # with a learned q, these are M's at q = 0
         if self.learns_q:
-            self.angle = ops.asarray(2 * np.pi * polar.flow, dtype)
-            self.dM = Blocks(ops, matrix, dtype, mutable=True)
+            self.M: Blocks = TurningBlocks(ops, polar, dtype, mutable)
+            self.adjoint = self.M
+        else:
+            matrix = operator.at(polar, float(q))
+            self.M = Blocks(ops, matrix, dtype, mutable)
+            self.adjoint = self.M if operator.hermitian else Blocks(ops, matrix.conj().T.tocsr(), dtype)
+        if mutable:
+            self.first_values = self.M.data.copy()
 
     def rescale(self, factors: Array) -> None:
         """Make each stored entry of M its first value times a factor."""
-        self.values = self.first_values * factors
-        if not self.learns_q:
-            self.M.assign(self.values)
+        self.M.assign(self.first_values * factors)
 
     def turn(self, t: Parameter) -> None:
-        """Set M and `slope` for a learned q. M = values ⊙ exp(iq · angle), so dM/dt = i · angle ⊙ M · 4q (1 − 4q)."""
-        xp = self.ops.xp
-        q = charge(t.value)
-        turned = self.values * (xp.cos(q * self.angle) + 1j * xp.sin(q * self.angle))
-        self.M.assign(turned)
-        self.dM.assign(turned * self.angle * (4j * q * (1 - 4 * q)))
-        t.grad[...] = 0
-        self.slope = Slope(self.dM, t.grad)
+        """Start a pass in which M follows the weight t, and the layers sum its gradient through `slope`."""
+        assert isinstance(self.M, TurningBlocks)
+        self.M.t = t.value
+        self.ops.clear(t.grad)
+        self.slope = Slope(self.M, t.grad)

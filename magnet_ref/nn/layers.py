@@ -107,15 +107,17 @@ class Convolution(Layer):
         is_first = X is graph.X  # features have no gradient
         if is_first and graph.expanded is not None:
             return propagate_then_project(P, graph.expanded, W, reach, needs_dX=False)
-        if is_first or graph.slope is not None:
-            return project_then_propagate(P, X, W, reach, needs_dX=not is_first, slope=graph.slope)
+        is_narrow = X.sparse is None and X.dense_width < self.width
+        if is_first and not (is_narrow and graph.learns_q):  # a learned q cannot `prepare` narrow features
+            return project_then_propagate(P, X, W, reach, needs_dX=False, slope=graph.slope)
         assert X.dense is not None
-        return propagate_then_project(P, P.expand(X.dense, reach.forward[::-1]), W, reach)
+        expanded = P.expand(X.dense, reach.forward[::-1])
+        return propagate_then_project(P, expanded, W, reach, needs_dX=not is_first, slope=graph.slope)
 
     def prepare(self, graph: GraphInput) -> None:
         """Propagate fixed, narrow, dense features once and for all, unless that takes too much memory."""
         X = graph.X.dense
-        if X is None or graph.X.sparse is not None or graph.M.mutable:
+        if X is None or graph.X.sparse is not None or graph.M.mutable or graph.learns_q:
             return
         planes = 2 if self.operator.magnetic else 1
         if X.shape[2] <= 2 * self.width and self.order * planes * X.nbytes <= MOST_PRECOMPUTED:

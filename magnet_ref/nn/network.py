@@ -110,7 +110,7 @@ class Network:
 
     @property
     def recordable(self) -> bool:
-        return self.q != "learn" and all(map(is_recordable, [*self.layers, self.head]))
+        return all(map(is_recordable, [*self.layers, self.head]))
 
     def on(self, polar: Polar, X: Input, reach: Reach | None = None, mutable: bool = False) -> GraphInput:
         """The graph as this network reads it. With `reach`, the nodes are in the order of `by_reach`."""
