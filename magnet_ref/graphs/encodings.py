@@ -1,6 +1,5 @@
 """Magnetic eigenvectors as positional encodings, for many small graphs at once."""
 
-import os
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
@@ -9,6 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .. import checks, memory
+from ..backends import limits
 from . import intake, matrices, spectral
 from .spectral import Spectrum
 
@@ -88,7 +88,7 @@ def positional_encodings(
             values[members, column, : min(k, size)] = found
             vectors[rows, column, : min(k, size)] = U.reshape(-1, min(k, size))
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:  # LAPACK releases the interpreter's lock
+    with ThreadPoolExecutor(limits.cores()) as pool:  # LAPACK releases the interpreter's lock
         list(pool.map(solve, spectral.batches_of_one_size(sizes[order], k, BATCH_ENTRIES)))
 
     starts = first_rows[order.argsort()]
