@@ -167,7 +167,8 @@ def summary(
     as_the_model_sees_it = architecture.weighed(matrices.graph(A, architecture.self_loops))
     graph = intake.with_ids(as_the_model_sees_it, intake.nodes(A))
     panels = [partial(phases, graph, y, model.q_ or 0.25, phase=architecture.phase)]
-    if len({trial.q for trial in model.trials_}) > 1:
+    tried = {(trial.conv, trial.q) for trial in model.trials_}
+    if len(tried) > len({conv for conv, _ in tried}):  # some kind of layer met more than one q
         panels.append(partial(charge, model))
     panels.append(partial(training, model))
     if tested is not None:
