@@ -14,7 +14,9 @@ import torch
 from scipy.sparse import coo_array, csgraph
 from torch_geometric.nn import ChebConv, GCNConv
 from torch_geometric_signed_directed.nn.directed import MagNetConv, complex_relu_layer
+from torch_geometric_signed_directed.nn.general import MSConv
 from torch_geometric_signed_directed.utils.directed import get_magnetic_Laplacian
+from torch_geometric_signed_directed.utils.general import get_magnetic_signed_Laplacian
 
 from magnet_ref import crosscheck
 
@@ -24,24 +26,27 @@ def edge_list(A):
     return torch.tensor(np.array(A.nonzero())), torch.tensor(A[A.nonzero()])
 
 
-def pygsd_laplacian(A, q, normalization="sym"):
-    index, real, imag = get_magnetic_Laplacian(*edge_list(A), normalization, num_nodes=len(A), q=q)
+def pygsd_laplacian(A, q, normalization="sym", build=get_magnetic_Laplacian, **options):
+    index, real, imag = build(*edge_list(A), normalization, num_nodes=len(A), q=q, **options)
     return coo_array((torch.complex(real, imag).numpy(), tuple(index.numpy())), shape=A.shape)
 
 
+msgnn_laplacian = partial(pygsd_laplacian, build=get_magnetic_signed_Laplacian)
+
+
 @cache  # making a layer is slow; with cached=False it keeps nothing of the graph
-def pygsd_layer(shape, q, cached):
+def pygsd_layer(kind, shape, q, cached):
     terms, inputs, outputs = shape
-    return MagNetConv(inputs, outputs, terms - 1, q, trainable_q=False, cached=cached, bias=False).double()
+    return kind(inputs, outputs, terms - 1, q, trainable_q=False, cached=cached, bias=False).double()
 
 
-def pygsd_forward(A, q, X, weights, cached=False):
-    layer = pygsd_layer(tuple(weights.shape), q, cached)
+def pygsd_forward(A, q, X, weights, cached=False, kind=MagNetConv):
+    layer = pygsd_layer(kind, tuple(weights.shape), q, cached)
     return torch.complex(*torch.func.functional_call(layer, {"weight": weights}, (X.real, X.imag, *edge_list(A))))
 
 
-def pygsd_conv(A, q, X, weights, cached=False):
-    return pygsd_forward(A, q, torch.tensor(X), torch.tensor(weights), cached)
+def pygsd_conv(A, q, X, weights, **options):
+    return pygsd_forward(A, q, torch.tensor(X), torch.tensor(weights), **options)
 
 
 def pygsd_gradients(A, q, X, weights, G):
@@ -85,6 +90,16 @@ PEERS = {  # name: (package, check)
     "pygsd-cached": (PYGSD, partial(crosscheck.conv, partial(pygsd_conv, cached=True))),
     "pygsd-gradients": (PYGSD, partial(crosscheck.gradients, pygsd_gradients)),
     "pygsd-relu": (PYGSD, partial(crosscheck.activation, pygsd_relu)),
+    "pygsd-on-signs": (
+        PYGSD,
+        partial(crosscheck.laplacian, partial(pygsd_laplacian, normalization=None), False, signed=True),
+    ),
+    "msgnn-laplacian": (PYGSD, partial(crosscheck.laplacian, msgnn_laplacian, signed=True)),
+    "msgnn-cancelling": (
+        PYGSD,
+        partial(crosscheck.laplacian, partial(msgnn_laplacian, absolute_degree=False), signed=True),
+    ),
+    "msgnn-conv": (PYGSD, partial(crosscheck.conv, partial(pygsd_conv, kind=MSConv), signed=True)),
     "pyg-chebconv": (PYG, partial(crosscheck.conv, pyg_chebconv, "chebnet")),
     "pyg-gcnconv": (PYG, partial(crosscheck.conv, pyg_gcnconv, "gcn")),
     "networkx": ("networkx", partial(crosscheck.laplacian, networkx_laplacian, max_q=0.5)),

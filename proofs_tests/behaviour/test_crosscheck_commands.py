@@ -2,6 +2,8 @@
 
 import argparse
 import json
+import os
+import subprocess
 import sys
 
 import numpy as np
@@ -21,6 +23,12 @@ def right(A, q=0.25, normalized=True):
 
 def unnormalized(A, q):
     return mr.magnetic_laplacian(A, q, False)
+
+def unsigned(A, q):
+    return right(abs(A), q)
+
+def backwards(A, q):
+    return right(A.T, q)
 
 def loopless(A, q, X, W):
     return X @ W[0] + mr.propagation_matrix(A, q=q, self_loops="drop") @ X @ W[1]
@@ -51,6 +59,9 @@ def run(tmp_path, monkeypatch):
     ("arguments", "status", "text"),
     [
         ("mine:right --seed 3 --max-q 0.5", 0, "agrees"),
+        ("mine:right --signed", 0, "agrees"),
+        ("mine:unsigned", 0, "agrees"),
+        ("mine:unsigned --signed", 1, "signs-ignored (fault)"),
         ("mine:anything --kind laplacian", 0, "agrees"),
         ("mine:unnormalized", 1, "differs"),
         ("mine:unnormalized --unnormalized --precision float64", 0, "agrees"),
@@ -62,6 +73,13 @@ def run(tmp_path, monkeypatch):
 def test_the_exit_status_says_whether_it_agrees(run, capsys, arguments, status, text):
     assert run(f"check {arguments}") == status
     assert text in capsys.readouterr().out
+
+
+def test_the_report_is_printed_in_an_encoding_that_lacks_its_symbols(run):
+    command = [sys.executable, "-m", "magnet_ref", "check", "mine:backwards"]
+    done = subprocess.run(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"}, capture_output=True)
+    assert done.returncode == 1
+    assert "phase-conjugated (convention): the phase is exp(" in done.stdout.decode("cp1252")
 
 
 def test_json_is_all_that_reaches_standard_output(run, capsys):
@@ -95,11 +113,14 @@ def decoded(value):
 
 
 def test_the_vectors_are_seeded_and_hold_the_right_answers(run, capsys, tmp_path):
-    assert run("vectors -o vectors.json --seed 1") == run("vectors --seed 1") == 0
+    assert run("vectors -o vectors.json --seed 1 --signed") == run("vectors --seed 1 --signed") == 0
     text = (tmp_path / "vectors.json").read_text()
     assert text == capsys.readouterr().out
     run("vectors")
-    assert json.loads(text)["conv"] != json.loads(capsys.readouterr().out)["conv"]
+    unsigned = json.loads(capsys.readouterr().out)["conv"]
+    assert json.loads(text)["conv"][0] != unsigned[0]
+    assert min(np.min(vector["inputs"]["adjacency"]) for vector in unsigned) == 0
+    assert min(np.min(vector["inputs"]["adjacency"]) for vector in json.loads(text)["conv"]) < 0
 
     def layer(A, q, X, weights):
         M = mr.propagation_matrix(A, q=float(q)).toarray()
