@@ -58,8 +58,13 @@ class Search:
         def mends(toggles: Sequence[Difference]) -> bool:
             return call.error(variant.toggled(*toggles)) <= self.eps
 
-        if size > 1:  # most suspects change nothing on a small case, and combining them would take seconds
-            suspects = [one for one in suspects if call.separation(variant.toggled(one), variant) > self.eps]
+        def could_matter(suspect: Difference) -> bool:
+            """Whether it changes this case, or could replace a difference that looks the same on it."""
+            is_rival = any(suspect.slot == difference.slot for difference in variant.differences)
+            return is_rival or call.separation(variant.toggled(suspect), variant) > self.eps
+
+        if size > 1:  # most suspects change nothing on a small case, and combining them all would take seconds
+            suspects = list(filter(could_matter, suspects))
         for toggles in combinations(suspects, size):
             compatible = len({toggle.slot for toggle in toggles}) == size
             if compatible and mends(toggles) and not any(map(mends, combinations(toggles, size - 1))):

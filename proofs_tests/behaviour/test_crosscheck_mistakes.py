@@ -100,6 +100,16 @@ def test_several_mistakes_are_named_at_once():
     assert crosscheck.conv(fn).names == ["degree-epsilon", "shift-missing", "recurrence-without-2"]
 
 
+def test_a_mistake_is_named_where_another_looks_the_same_until_a_convention_is_known():
+    def combine(identity, N):
+        return identity * N.any(axis=1) + N
+
+    assert crosscheck.conv(partial(layer, combine=combine), orders=[1]).names == [
+        "isolated-diagonal-zero",
+        "sign-flipped",
+    ]
+
+
 @pytest.mark.parametrize(
     ("root", "text"),
     [
