@@ -1,31 +1,45 @@
 """The array operations under the layers. `plain` states them; `cpu` and `gpu` make them fast."""
 
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
-from typing import Any
 
+from . import limits
 from .plain import Array, Backend, SparseMatrix, on_device, to_host
 
 __all__ = ["NAMES", "Array", "Backend", "SparseMatrix", "get_backend", "gpu_memory", "home", "on_device", "to_host"]
 
 NAMES = ("auto", "numpy", "numba", "cupy")
+NUMBA_BYTES = 3e8  # to load numba and compile. Short of that, LLVM and OpenBLAS end the process, and do not raise
 
 
 def get_backend(backend: str | Backend = "auto", threads: int | None = None) -> Backend:
-    """The backend of that name; an instance is returned as it is. Only the one asked for is imported.
+    """The backend of that name. Only the one asked for is imported.
 
-    "auto" is numba, and never CuPy. `threads` limits the numba backend.
+    Parameters
+    ----------
+    backend : {"auto", "numpy", "numba", "cupy"} or Backend
+        "auto" is numba, and never CuPy. Under `NUMBA_DISABLE_JIT`, numba is NumPy. An instance is returned as it is.
+    threads : int, optional
+        For numba. By default, as many as the system, `OMP_NUM_THREADS` and numba's own setting allow.
+
+    Returns
+    -------
+    Backend
+
+    Examples
+    --------
+    >>> get_backend("numpy").zeros((2,), "float32")
+    array([0., 0.], dtype=float32)
     """
     if isinstance(backend, Backend):
         return backend
     if backend == "numpy":
         return Backend()
     if backend in ("auto", "numba"):
-        from .cpu import NumbaBackend
-
-        return NumbaBackend(threads)
+        return numba_backend(threads)
     if backend == "cupy":
         if not find_spec("cupy"):
             raise ModuleNotFoundError(
@@ -39,7 +53,24 @@ def get_backend(backend: str | Backend = "auto", threads: int | None = None) -> 
     raise ValueError(f"backend must be one of {', '.join(map(repr, NAMES))} or a Backend, not {backend!r}")
 
 
-def home(array: Any) -> Backend:
+def numba_backend(threads: int | None) -> Backend:
+    if "numba" not in sys.modules:
+        spare, limit = limits.spare_memory()
+        if spare < NUMBA_BYTES:
+            raise MemoryError(
+                f"numba needs about {NUMBA_BYTES / 1e6:.0f} MB, and {limit} leaves {spare / 1e6:.0f} MB; "
+                "raise the limit, or pass backend='numpy'"
+            )
+    from numba import config
+
+    if config.DISABLE_JIT:
+        return Backend()
+    from .cpu import NumbaBackend
+
+    return NumbaBackend(threads)
+
+
+def home(array: object) -> Backend:
     """The backend where a dense or sparse array lives. Set-up works through it, and so leaves arrays where they are."""
     return get_backend("cupy" if on_device(array) else "numpy")
 

@@ -7,8 +7,12 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+if sys.platform != "win32":
+    import resource
+
 MEMBERSHIP = Path("/proc/self/cgroup")  # lines of "number:controllers:group"
 CGROUPS = Path("/sys/fs/cgroup")
+USAGE = Path("/proc/self/statm")  # in pages: all that is mapped, resident, resident from files, code, 0, data, 0
 
 
 def cores() -> int:
@@ -18,6 +22,25 @@ def cores() -> int:
     if outermost.isdecimal() and int(outermost) > 0:
         allowed = min(allowed, int(outermost))
     return max(int(min(allowed, container_cores())), 1)
+
+
+def spare_memory() -> tuple[float, str]:
+    """The bytes that this process may still take, and the name of the limit that says so."""
+    if sys.platform == "win32":  # Windows never overcommits, so an allocation itself fails at once
+        return math.inf, "nothing"
+    pages = read_numbers(USAGE) or [0] * 7
+    mapped, resident, from_files, _, _, data, _ = (count * resource.getpagesize() for count in pages)
+    held = resident - from_files  # the system can take back what files hold
+    spare = {
+        "this machine's memory": os.sysconf("SC_PHYS_PAGES") * resource.getpagesize() - held,
+        "the container's memory limit": container_memory() - held,
+    }
+    for name, kind, used in [("ulimit -v", resource.RLIMIT_AS, mapped), ("ulimit -d", resource.RLIMIT_DATA, data)]:
+        limit, _ = resource.getrlimit(kind)
+        if limit != resource.RLIM_INFINITY:
+            spare[name] = limit - used
+    tightest = min(spare, key=spare.__getitem__)
+    return max(spare[tightest], 0), tightest
 
 
 @cache

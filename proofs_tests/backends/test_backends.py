@@ -123,9 +123,9 @@ def run(operation, ops, n, width, dtype):
 
 @pytest.mark.parametrize(("n", "width", "dtype"), SHAPES)
 @pytest.mark.parametrize("operation", OPERATIONS)
-def test_agrees_with_the_plain_backend(backend, operation, n, width, dtype):
+def test_agrees_with_the_plain_backend(fast_backend, operation, n, width, dtype):
     results = zip(
-        run(operation, get_backend(backend), n, width, dtype), run(operation, PLAIN, n, width, dtype), strict=True
+        run(operation, get_backend(fast_backend), n, width, dtype), run(operation, PLAIN, n, width, dtype), strict=True
     )
     for actual, expected in results:
         assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
@@ -139,3 +139,13 @@ def test_auto_is_never_cupy_and_asking_for_it_names_the_missing_package(monkeypa
     monkeypatch.setitem(sys.modules, "cupy", None)
     with pytest.raises(ModuleNotFoundError, match=r"needs the CuPy package; pip install 'magnet-ref\[cuda12\]'"):
         get_backend("cupy")
+
+
+def test_numba_refuses_shapes_and_dtypes_that_would_take_a_kernel_out_of_bounds():
+    ops, X = get_backend("numba"), np.ones((4, 2, 3))
+    with pytest.raises(ValueError, match=r"W must have the shape \(3, 5\), not \(2, 5\)"):
+        ops.matmul(X, np.ones((2, 5)))
+    with pytest.raises(ValueError, match="X must have the shape"):
+        ops.propagate(sp.csr_matrix(np.eye(5, dtype=complex)), X)
+    with pytest.raises(TypeError, match="must all be float32, or all be float64"):
+        ops.matmul(X, np.ones((3, 5), np.float32))

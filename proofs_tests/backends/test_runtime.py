@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import subprocess
 import sys
+import threading
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
@@ -11,6 +12,7 @@ import pytest
 
 import magnet_ref as mr
 from magnet_ref.backends import get_backend
+from magnet_ref.backends.cpu import compiler, kernels, runtime
 
 
 def weights(threads, replay=True):
@@ -45,6 +47,34 @@ def test_child_processes(serial, method):
         np.testing.assert_equal(pool.submit(weights, 2).result(timeout=120), serial)
 
 
+def helpers():
+    return [thread for thread in threading.enumerate() if thread.name == "magnet-ref"]
+
+
+def all_end(threads):
+    for thread in threads:
+        thread.join(timeout=30)
+    return not any(thread.is_alive() for thread in threads)
+
+
+def test_programs_share_their_helpers_and_leave_none_running(monkeypatch):
+    assert all_end(helpers())
+    monkeypatch.setattr(runtime, "IDLE_SECONDS", 600)
+    ops, G = get_backend("numba", 3), np.ones((10**5, 1, 32), np.float32)
+    out = np.zeros(32, np.float32)
+    programs = [ops.capture(lambda: ops.total(G, out)) for _ in range(10)]
+    for program in programs:
+        program()
+    started = helpers()
+    monkeypatch.undo()
+    programs[0]()
+    assert len(started) == 2
+    assert all_end(started)  # though the programs still exist
+    out[:] = 0
+    programs[0]()
+    assert (out == len(G)).all()
+
+
 def python(code, **environment):
     subprocess.run([sys.executable, "-c", code], env=os.environ | environment, check=True)
 
@@ -57,8 +87,59 @@ def test_the_numpy_backend_loads_nothing_heavy():
     )
 
 
-def test_works_where_no_cache_can_be_written():
+def test_numba_s_own_thread_setting_holds():
     python(
-        "from numba.core import caching; caching.CacheImpl._locator_classes = [];"  # as if no folder were writable
-        "import magnet_ref as mr; assert mr.complex_relu([1, -1], backend='numba')[0].tolist() == [1, 0]"
+        "import numba; from magnet_ref.backends import get_backend, limits; limits.cores = lambda: 8;"
+        "ops = get_backend('numba'); assert ops.threads == 3; numba.set_num_threads(2); assert ops.threads == 2",
+        NUMBA_NUM_THREADS="3",
     )
+
+
+def test_without_the_jit_a_fit_runs_on_numpy():
+    python(
+        "import magnet_ref as mr; A, y = mr.dsbm(50); settings = dict(conv='magnet', q=0.2, epochs=2);"
+        "fits = [mr.NodeClassifier(backend=name, **settings).fit(A, None, y) for name in ('auto', 'numpy')];"
+        "assert fits[0].history_ == fits[1].history_",
+        NUMBA_DISABLE_JIT="1",
+    )
+
+
+def compile_afresh():
+    """Compile and run a kernel as a new process would. Returns whether it came from the cache."""
+    parameters = ("part", None), ("parts", None), ("out", np.dtype(float)), ("size", None)
+    function = compiler.compiled.__wrapped__(kernels.clear(), parameters)
+    out = np.ones(3)
+    function.ctypes(0, 1, out.ctypes.data_as(function.ctypes.argtypes[2]), 2)
+    assert out.tolist() == [0, 0, 1]
+    return function.cache_hits > 0
+
+
+@pytest.fixture
+def cache_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
+    return tmp_path
+
+
+@pytest.mark.parametrize("damaged", ["*.nbc", "*.nbi"])
+def test_a_damaged_cache_is_made_again(cache_folder, damaged):
+    assert not compile_afresh()
+    (file,) = cache_folder.rglob(damaged)
+    file.write_bytes(b"")
+    assert not compile_afresh()
+    assert compile_afresh()
+
+
+@pytest.mark.parametrize("failing", ["IndexDataCacheFile._open_for_write", "_CacheLocator.ensure_cache_path"])
+def test_kernels_compile_where_no_cache_can_be_written(cache_folder, monkeypatch, failing):
+    def fail(*args):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(f"numba.core.caching.{failing}", fail)
+    assert not compile_afresh()
+    assert not list(cache_folder.rglob("*.nb?"))
+
+
+def test_the_cache_lies_outside_the_package(monkeypatch):
+    monkeypatch.setattr("numba.config.CACHE_DIR", "")
+    folder = os.path.realpath(compiler.ForgivingCache(kernels.clear()).cache_path)
+    assert not folder.startswith(os.path.realpath(compiler.HERE))
