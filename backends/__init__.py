@@ -6,10 +6,25 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 
+import numpy as np
+import scipy.sparse as sp
+
 from . import limits
 from .plain import Array, Backend, SparseMatrix, on_device, to_host
+from .walks import Walker
 
-__all__ = ["NAMES", "Array", "Backend", "SparseMatrix", "get_backend", "gpu_memory", "home", "on_device", "to_host"]
+__all__ = [
+    "NAMES",
+    "Array",
+    "Backend",
+    "SparseMatrix",
+    "get_backend",
+    "get_walker",
+    "gpu_memory",
+    "home",
+    "on_device",
+    "to_host",
+]
 
 NAMES = ("auto", "numpy", "numba", "cupy")
 NUMBA_BYTES = 3e8  # to load numba and compile. Short of that, LLVM and OpenBLAS end the process, and do not raise
@@ -68,6 +83,16 @@ def numba_backend(threads: int | None) -> Backend:
     from .cpu import NumbaBackend
 
     return NumbaBackend(threads)
+
+
+def get_walker(ops: Backend, links: sp.csr_array, dtype: np.dtype) -> Walker:
+    """What counts walks on `links` for a CPU backend: numba's kernels if it has threads to give them, or else SciPy."""
+    threads = getattr(ops, "threads", None)
+    if threads is None:
+        return Walker(links, dtype)
+    from .cpu.walks import NumbaWalker
+
+    return NumbaWalker(links, dtype, threads)
 
 
 def home(array: object) -> Backend:

@@ -29,7 +29,7 @@ def ours(work: workloads.Workload, epochs: int, backend: Any = "numba") -> mr.No
     settings = {name: getattr(work, name) for name in ("conv", "q", "order", "layers", "hidden", "dtype")}
     settings |= {"epochs": epochs, "patience": None, "scaling": False, "backend": backend, "progress": False}
     if work.y is None:
-        return mr.LinkPredictor(weight_decay=0, **settings).fit(work.A, work.X, val=work.val)
+        return mr.LinkPredictor(head="hermitian", weight_decay=0, **settings).fit(work.A, work.X, val=work.val)
     return mr.NodeClassifier(weight_decay=5e-4, **settings).fit(work.A, work.X, work.y, work.train, work.val)
 
 

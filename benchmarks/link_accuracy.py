@@ -1,11 +1,12 @@
-"""Rebuild the tables of docs/link-accuracy.md and docs/splits.md, with every choice made on validation pairs.
+"""Rebuild the tables of docs/link-accuracy.md and docs/splits.md. That page says what $MAGNET_REF_DATA must hold.
 
 python -m benchmarks.link_accuracy                       every table
-python -m benchmarks.link_accuracy paper --jobs 8        one table, on eight cores
+python -m benchmarks.link_accuracy recommend --jobs 8    one table, on eight cores
 python -m benchmarks.link_accuracy --resume runs.jsonl   keep each result there, and skip those that it already has
 """
 
 import argparse
+import copy
 import multiprocessing
 import os
 import random
@@ -18,65 +19,166 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
 import magnet_ref as mr
+from magnet_ref import metrics
 from magnet_ref.backends import get_backend
 
-from .accuracy import GRID, NAMES, PAPER, SIX, SPLITS, Runner, show
+from .accuracy import NAMES, PAPER, Runner, show
 
+FOLDER = Path(os.environ.get("MAGNET_REF_DATA", ""))
+FILES = {  # the graphs that are not among `magnet_ref.datasets`
+    "KONECT Cora": "konect_cora/out.subelj_cora_cora",
+    "Bitcoin-Alpha": "signed/bitcoin_alpha.csv",
+    "Wikipedia votes": "signed/wikirfa.csv",
+    "C. elegans": "formats/celegansneural.gml",
+    "Java classes": "formats/Java.gexf",
+    "GR-QC authors": "formats/ca-GrQc.mtx",
+    "Cora": "formats/cora.cites",
+}
+TITLES = NAMES | {"email": "Email", "chameleon_filtered": "Chameleon, filtered"}
+WEB = ["cornell", "texas", "wisconsin"]
+SPLITS = {"email": 3, "KONECT Cora": 3, "telegram": 3, "C. elegans": 3} | dict.fromkeys(WEB, 10)  # and otherwise 1
+SIGN_SPLITS = {"Bitcoin-Alpha": 5, "Wikipedia votes": 1}
 TASKS = {"direction": "Direction", "existence": "Existence", "three_class": "Three-class"}
-PUBLISHED = {  # MagNet in the PyGSD paper
-    "direction": [79.8, 78.9, 84.1, 86.8, 84.6, 97.4],
-    "existence": [66.9, 59.9, 68.4, 77.0, 65.9, 86.9],
-    "three_class": [56.0, 63.2, 67.5, 70.5, 58.9, 83.3],
-}
-BEST_PUBLISHED = {  # the best method in the same tables
-    "direction": [86.1, 80.6, 85.0, 86.8, 85.6, 97.4],
-    "existence": [66.9, 68.9, 71.0, 77.8, 73.0, 86.9],
-    "three_class": [60.6, 67.2, 69.2, 70.5, 68.5, 83.3],
-}
-RANKING_SPLITS = range(5)
+TASK_SPLITS = dict.fromkeys(WEB, 5) | {"citeseer": 2}
+PAPERS_MODEL = PAPER | {"conv": "magnet", "q": 0.15, "hidden": 16, "lr": 0.01, "epochs": 1000, "patience": 200}
+
+
+def graph(name: str) -> tuple[sp.csr_array, Any]:
+    """The adjacency matrix, and the features if there are any."""
+    if name not in FILES:
+        data = mr.datasets.load(name)
+        return data.adjacency, data.features
+    return mr.read_graph(FOLDER / FILES[name]).adjacency, None
 
 
 def predictor(task: str, seed: int, **settings: Any) -> mr.LinkPredictor:
     return mr.LinkPredictor(task, rng=seed, backend=get_backend("numba", threads=1), progress=False, **settings)
 
 
-def ranking(folder: str, name: str, features: bool, split: int) -> dict[str, float]:
-    """The default model's scores on a DirLinkBench split, which numbers the nodes of the largest component."""
-    data = mr.datasets.load(name)
-    component = connected_components(data.adjacency, connection="weak")[1]
+def recommending(name: str, features: bool, seed: int) -> dict[str, Any]:
+    """The default model's top ten. Its chances are also checked on sources that are drawn blindly."""
+    A, X = graph(name)
+    X = X if features else None
+    split = mr.split_links(A, rng=seed)
+    model = predictor("existence", seed).fit(split.graph, X, val=split.val)
+    sources = np.random.default_rng(seed).permutation(A.shape[0])[:2000]
+    targets, chances = model.recommend(split.graph, X, sources)
+    held = np.concatenate([pairs[labels == 1] for pairs, labels in (split.val, split.test)])
+    blind = {"stated": float(np.nanmean(chances)), "right": metrics.precision_at_k(held, sources, targets)}
+    return model.evaluate_recommendations(split.graph, X, *split.test) | blind
+
+
+def ranking(name: str, method: str, split: int) -> dict[str, float]:
+    """A method's scores on a DirLinkBench split, which numbers the nodes of the largest component."""
+    whole, X = graph(name)
+    _, component = connected_components(whole, connection="weak")
     nodes = np.flatnonzero(component == np.bincount(component).argmax())
-    with np.load(Path(folder, f"{name}.npz")) as file:
+    with np.load(FOLDER / "dirlinkbench" / f"{name}.npz") as file:
         parts = {part: pairs[split] for part, pairs in file.items()}
 
     def labelled(part: str) -> tuple[np.ndarray, np.ndarray]:
-        edges, others = parts[f"pos_{part}"], parts[f"neg_{part}"]
+        edges = parts[f"pos_{part}"]
+        others = parts[f"neg_{part}"]
         return np.r_[edges, others], np.repeat([1, 0], [len(edges), len(others)])
 
-    A = sp.csr_array((np.ones(len(parts["pos_train"])), parts["pos_train"].T), shape=(len(nodes),) * 2)
-    X = data.features[nodes] if features else None
-    model = predictor("existence", split).fit(A, X, val=labelled("val"))
-    scores, edges = model.evaluate(A, X, *labelled("test")), parts["pos_test"]
-    one_way = edges[data.adjacency[nodes[edges[:, 1]], nodes[edges[:, 0]]] == 0]
-    forward, backward = (model.predict_proba(A, X, pairs)[:, 1] for pairs in (one_way, one_way[:, ::-1]))
-    scores["forward"] = float(np.mean(forward > backward))
-    return {key: 100 * score for key, score in scores.items()}
+    A = sp.csr_array((np.ones(len(parts["pos_train"])), parts["pos_train"].T), shape=(len(nodes), len(nodes)))
+    X = X[nodes] if method == "Defaults" else None
+    pairs, labels = labelled("test")
+    if method == "Untrained PageRank":
+        scores = pagerank(A, pairs)
+    else:
+        scores = predictor("existence", split).fit(A, X, val=labelled("val")).predict_proba(A, X, pairs)[:, 1]
+    return {"hits": metrics.hits_at_k(labels, scores, 100), "auc": metrics.auc(labels, scores)}
 
 
-def default(task: str, features: bool, name: str, seed: int) -> dict[str, Any]:
-    data = mr.datasets.load(name)
-    split, X = mr.split_links(data.adjacency, task, rng=seed), data.features if features else None
-    model = predictor(task, seed).fit(split.graph, X, val=split.val)
-    return {"test": 100 * model.score(split.graph, X, *split.test), "chosen": {"conv": model.conv_, "q": model.q_}}
+def pagerank(A: sp.csr_array, pairs: np.ndarray) -> np.ndarray:
+    """Personalised PageRank on the symmetrised graph, from u to v plus from v to u."""
+    links = (A + A.T).toarray() > 0
+    ranks = np.linalg.inv(np.eye(len(links)) - 0.85 * links / np.maximum(links.sum(axis=1, keepdims=True), 1))
+    return (ranks + ranks.T)[*pairs.T]
 
 
-def paper(task: str, name: str, q: float, seed: int) -> dict[str, float]:
-    """The paper's head, trained on edges that it can see, with degrees as features, at one width and rate."""
-    split = mr.split_links(mr.datasets.load(name).adjacency, task, rng=seed)
+def signs(name: str, seed: int) -> dict[str, list[float]]:
+    """AUC and macro-F1 of the default model, and of a logistic regression."""
+    from sklearn.linear_model import LogisticRegression
+
+    split = mr.split_links(graph(name)[0], "sign", val=0.04, test=0.2, rng=seed)
+    model = predictor("sign", seed).fit(split.graph, val=split.val)
+    regression = LogisticRegression(max_iter=1000).fit(
+        sign_features(split.graph, split.train.pairs), split.train.labels
+    )
+    pairs, labels = split.test
+    chances = {
+        "Defaults": model.predict_proba(split.graph, None, pairs)[:, 1],
+        "Logistic regression": regression.predict_proba(sign_features(split.graph, pairs))[:, 1],
+    }
+    return {key: [metrics.auc(labels, p), metrics.macro_f1(labels, 1 * (p > 0.5))] for key, p in chances.items()}
+
+
+def sign_features(A: sp.csr_array, pairs: np.ndarray) -> np.ndarray:
+    """The sign of the reverse edge, and both ends' signed degrees without the pair's own edge."""
+    u, v = pairs.T
+    columns = [np.sign(A[v, u])]
+    for side in (1.0 * (A > 0), 1.0 * (A < 0)):
+        out = side.sum(axis=1)
+        into = side.sum(axis=0)
+        own = side[u, v]
+        columns += [np.log1p(count) for count in (out[u] - own, into[v] - own, into[u], out[v])]
+    return np.column_stack(columns)
+
+
+def papers_task(task: str, name: str, seed: int) -> dict[str, float]:
+    """The accuracy of each model on one split."""
+    A, features = graph(name)
+    split = mr.split_links(A, task, rng=seed)
     edges = split.graph > 0
-    X = np.column_stack([edges.sum(axis=1), edges.sum(axis=0)])
-    settings = PAPER | {"conv": "magnet", "q": q, "head": "linear", "hidden": GRID["hidden"][0], "lr": GRID["lr"][0]}
-    model = predictor(task, seed, **settings).fit(split.graph, X, train=split.train, val=split.val)
-    return {part: 100 * model.score(split.graph, X, *getattr(split, part)) for part in ("val", "test")}
+    degrees = np.column_stack([edges.sum(axis=1), edges.sum(axis=0)])
+    ours = predictor(task, seed, head="linear", **PAPERS_MODEL).fit(split.graph, degrees, split.train, split.val)
+    scores = {
+        "PyGSD's MagNet": pygsd_accuracy(split, degrees, seed),
+        "The same model here": metrics.accuracy(
+            split.test.labels, ours.predict(split.graph, degrees, split.test.pairs)
+        ),
+    }
+    for title, X in {"Defaults, no features": None, "Defaults": features}.items():
+        scores[title] = predictor(task, seed).fit(split.graph, X, val=split.val).score(split.graph, X, *split.test)
+    return scores
+
+
+def pygsd_accuracy(split: Any, degrees: np.ndarray, seed: int) -> float:
+    """PyGSD's own link model with the settings `PAPERS_MODEL`, at its epoch of least validation loss."""
+    import torch
+    from torch.nn.functional import nll_loss
+    from torch_geometric_signed_directed.nn import MagNet_link_prediction
+
+    torch.manual_seed(seed)
+    torch.set_num_threads(1)
+    given = PAPERS_MODEL
+    classes = int(split.train.labels.max()) + 1
+    model = MagNet_link_prediction(2, given["hidden"], given["q"], given["order"], classes, cached=True)
+    adam = torch.optim.Adam(model.parameters(), lr=given["lr"], weight_decay=given["weight_decay"])
+    X = torch.as_tensor(degrees, dtype=torch.float32)
+    index = torch.as_tensor(np.stack(split.graph.nonzero())).long()
+
+    def forward(part: Any) -> tuple[Any, Any]:
+        return model(X, X, index, torch.as_tensor(part.pairs)), torch.as_tensor(part.labels)
+
+    losses = []
+    for epoch in range(given["epochs"]):
+        model.train()
+        adam.zero_grad()
+        nll_loss(*forward(split.train)).backward()
+        adam.step()
+        model.eval()
+        with torch.no_grad():
+            losses.append(nll_loss(*forward(split.val)).item())
+        if np.argmin(losses) == epoch:
+            best = copy.deepcopy(model.state_dict())
+        if epoch - np.argmin(losses) >= given["patience"]:
+            break
+    model.load_state_dict(best)
+    outputs, labels = forward(split.test)
+    return metrics.accuracy(labels.numpy(), outputs.argmax(dim=1).numpy())
 
 
 def pygsd_faults(name: str) -> dict[str, float]:
@@ -94,7 +196,7 @@ def pygsd_faults(name: str) -> dict[str, float]:
     index = torch.as_tensor(np.stack(mr.datasets.load(name).adjacency.nonzero())).long()
     edges, data, rows = as_set(index.T), Data(edge_index=index, edge_weight=torch.ones(index.shape[1])), []
     random.seed(0)  # its negatives ignore its own seed
-    splits = [link_class_split(data, splits=len(SPLITS), task=task) for task in ("existence", "three_class_digraph")]
+    splits = [link_class_split(data, splits=10, task=task) for task in ("existence", "three_class_digraph")]
     for existence, three in zip(*(each.values() for each in splits), strict=True):
         train, val, test = (as_set(existence[part]["edges"]) for part in ("train", "val", "test"))
         seen, held, negatives = as_set(existence["graph"].T), test & edges, train - edges
@@ -113,90 +215,73 @@ def pygsd_faults(name: str) -> dict[str, float]:
     return {fault: float(np.mean([row[fault] for row in rows])) for fault in rows[0]}
 
 
-def ranking_table(run: Runner, options: argparse.Namespace) -> None:
-    columns = {
-        "hits@100": "Hits@100",
-        "auc": "AUC",
-        "mrr": "MRR",
-        "accuracy": "Accuracy",
-        "forward": "u → v above v → u",
-    }
+def percent(results: list[Any], *keys: Any) -> np.ndarray:
+    """The entry at these keys of each result."""
+    for key in keys:
+        results = [result[key] for result in results]
+    return 100 * np.array(results)
+
+
+def recommend_table(run: Runner) -> None:
     rows = {}
-    for features in (True, False):
-        for name in ("cora_ml", "citeseer"):
-            results = run(ranking, [str(options.dirlinkbench)], [name], [features], RANKING_SPLITS)
-            title = NAMES[name] + ("" if features else ", no features")
-            rows[title] = [np.array([result[column] for result in results]) for column in columns]
-    show("Defaults", [*columns.values()], rows)
+    for name in [*FILES, *mr.datasets.NAMES]:
+        for features in [False] if graph(name)[1] is None else [False, True]:
+            results = run(recommending, [name], [features], range(SPLITS.get(name, 1)))
+            best = max(results[0]["heuristics"], key=lambda each: percent(results, "heuristics", each, "recall").mean())
+            keys = [["recall"], ["heuristics", best, "recall"], ["precision"], ["heuristics", best, "precision"]]
+            keys += [["mean_chance"], ["stated"], ["right"]]
+            title = f"{TITLES.get(name, name)}{', features' * features} | {len(results)} | {best}"
+            rows[title] = [percent(results, *key).mean() for key in keys]
+    columns = ["Recall", "Its recall", "Precision", "Its precision", "Stated", "Any source: stated", "Right"]
+    show("Graph | Splits | Best heuristic", columns, rows)
 
 
-def default_table(run: Runner, options: argparse.Namespace) -> None:
-    reached = {"Defaults": 0, "Defaults, no features": 0}
-    for task, title in TASKS.items():
-        rows = {row: run.accuracies(default, [task], [row == "Defaults"], SIX[:-1]) for row in reached}
-        telegram = run.accuracies(default, [task], [False], SIX[-1:])  # which has no features
-        rows = {row: np.r_[cells, telegram] for row, cells in rows.items()}
-        for row, cells in rows.items():
-            reached[row] += int((cells.mean(axis=1) >= BEST_PUBLISHED[task]).sum())
-        show(title, [NAMES[name] for name in SIX], rows | {"Best published": BEST_PUBLISHED[task]})
-    print(f"Cells at or above the best published figure, of {len(TASKS) * len(SIX)}: {reached}\n")
-
-
-def paper_table(run: Runner, options: argparse.Namespace) -> None:
+def ranking_table(run: Runner) -> None:
     rows = {}
+    for method in ("Defaults", "Defaults, no features", "Untrained PageRank"):
+        results = [run(ranking, [name], [method], range(5)) for name in ("cora_ml", "citeseer")]
+        rows[method] = [percent(each, key) for each in results for key in ("hits", "auc")]
+    show("Model", ["Cora-ML, Hits@100", "AUC", "CiteSeer, Hits@100", "AUC"], rows)
+
+
+def sign_table(run: Runner) -> None:
+    results = [run(signs, [name], range(count)) for name, count in SIGN_SPLITS.items()]
+    rows = {key: [percent(each, key, score).squeeze() for each in results for score in (0, 1)] for key in results[0][0]}
+    show("Model", [column for name in SIGN_SPLITS for column in (f"{name}, AUC", "Macro-F1")], rows)
+
+
+def tasks_table(run: Runner) -> None:
     for task, title in TASKS.items():
-        rows[title] = []
-        for name in SIX:
-            fits = [run(paper, [task], [name], [q], SPLITS) for q in GRID["q"]]
-            best = [max(split, key=lambda fit: fit["val"]) for split in zip(*fits, strict=True)]
-            rows[title].append(np.array([fit["test"] for fit in best]))
-        rows[f"{title}, published"] = PUBLISHED[task]
-    show("Task", [NAMES[name] for name in SIX], rows)
+        results = [run(papers_task, [task], [name], range(count)) for name, count in TASK_SPLITS.items()]
+        rows = {key: [percent(each, key) for each in results] for key in results[0][0]}
+        show(title, [NAMES[name] for name in TASK_SPLITS], rows)
 
 
-def charge_table(run: Runner, options: argparse.Namespace) -> None:
-    rows = {title: run.accuracies(paper, [task], ["citeseer"], GRID["q"]) for task, title in TASKS.items()}
-    show("CiteSeer, q =", GRID["q"], rows)
-    if options.plot:
-        from matplotlib.figure import Figure
-
-        figure = Figure(figsize=(6, 3.8), layout="constrained")
-        panel = figure.subplots()
-        for (title, row), marker in zip(rows.items(), "os^", strict=True):
-            panel.errorbar(GRID["q"], row.mean(axis=1), row.std(axis=1), marker=marker, capsize=3, label=title)
-        panel.set(title="The paper's link model on CiteSeer", xlabel="q", ylabel="Test accuracy (%)")
-        panel.grid(alpha=0.3)
-        figure.legend(loc="outside lower center", ncols=3, frameon=False)
-        figure.savefig(options.plot, dpi=110)
-
-
-def splitter_table(run: Runner, options: argparse.Namespace) -> None:
+def splitter_table(run: Runner) -> None:
     names = ["texas", "cora_ml", "telegram"]
     results = run(pygsd_faults, names)
     show("PyGSD", [NAMES[name] for name in names], {fault: [row[fault] for row in results] for fault in results[0]})
 
 
-TABLES = {"ranking": ranking_table, "default": default_table, "paper": paper_table, "q": charge_table}
-TABLES |= {"splitter": splitter_table}
+TABLES = {
+    "recommend": recommend_table,
+    "ranking": ranking_table,
+    "sign": sign_table,
+    "tasks": tasks_table,
+    "splitter": splitter_table,
+}
 
 
 def main() -> None:
-    folder = Path(os.environ.get("MAGNET_REF_DATA", ""), "dirlinkbench")
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("table", nargs="?", choices=TABLES)
     parser.add_argument("--jobs", type=int, help="processes to run at once (default: one for each core)")
     parser.add_argument("--resume", type=Path, metavar="FILE", help="where to keep results between runs")
-    parser.add_argument("--plot", type=Path, metavar="FILE", help="where to draw the q table")
-    described = "that benchmark's splits, for the ranking table (default: $MAGNET_REF_DATA/dirlinkbench)"
-    parser.add_argument("--dirlinkbench", type=Path, default=folder, metavar="FOLDER", help=described)
     options = parser.parse_args()
-    names = [options.table] if options.table else list(TABLES)
-    if "ranking" in names and not options.dirlinkbench.is_dir():
-        parser.error(f"there is no folder {options.dirlinkbench}; docs/link-accuracy.md says what --dirlinkbench holds")
     with ProcessPoolExecutor(options.jobs, multiprocessing.get_context("spawn")) as pool:
         run = Runner(pool, options.resume)
-        for name in names:
-            TABLES[name](run, options)
+        for name in [options.table] if options.table else TABLES:
+            TABLES[name](run)
 
 
 if __name__ == "__main__":

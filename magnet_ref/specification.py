@@ -2,7 +2,7 @@
 
 The matrices are dense, nothing is optimised, and no code is shared with the rest of the package, whose fast paths
 are all tested against this file. It trusts its arguments. Parts 1 to 4 are the paper (Zhang et al., 2021), with a few
-options marked as ours; part 5 goes beyond it.
+options marked as ours; parts 5 and 6 go beyond it.
 
 Each step returns its output Z and a function `backprop`, which takes the gradient of Z to those of the step's inputs.
 The loss is real, so the gradient of a complex array is written
@@ -390,3 +390,81 @@ def charge_gradient(A: np.ndarray, conv: str, q: float, order: int, gradients: W
         for k in range(1, order):
             T_prime.append(2 * M_prime @ T[k] + 2 * M @ T_prime[k] - T_prime[k - 1])
     return np.vdot(gradients["filters"], T_prime[: order + 1]).real
+
+
+# 6. Our default link head, which also reads a pair's own entries in the powers of the magnetic matrix.
+
+
+def routes(A: ArrayLike) -> dict[str, np.ndarray]:
+    """The products of one to three steps, forwards by N = D^-½ A D^-½ or backwards by Nᵀ; "><" names N Nᵀ.
+
+    D is the in- plus out-degree, and self-loops are dropped.
+    """
+    A = dense(A, self_loops="drop")
+    scale = inverse_root(2 * degrees(A))
+    N = scale @ A @ scale
+    products = {"": np.eye(len(A))}
+    for length in range(3):
+        for route in [route for route in products if len(route) == length]:
+            products[route + ">"] = products[route] @ N
+            products[route + "<"] = products[route] @ N.T
+    del products[""]
+    return products
+
+
+def walk_profile(A: ArrayLike, length: int, forwards: int) -> np.ndarray:
+    """Φ(l, j), which sums the walks of l steps of which j go forwards (Huang, Wang and Li, 2025).
+
+    For H = e^(iθ) N + e^(−iθ) Nᵀ, Hˡ = Σⱼ Φ(l, j) e^(iθ(2j − l)). Without weights, two-way edges or self-loops,
+    H is MagNet's I − L_N at θ = 2πq.
+    """
+    return np.sum([R for route, R in routes(A).items() if (len(route), route.count(">")) == (length, forwards)], axis=0)
+
+
+def pushed_pagerank(A: ArrayLike, tolerance: float) -> np.ndarray:
+    """The mass that reaches v from u along links, when a node keeps it until it has `tolerance` for each neighbour."""
+    A = dense(A, self_loops="drop")
+    links = (A != 0) | (A.T != 0)
+    neighbours = np.maximum(links.sum(axis=1), 1)
+    held = arrived = np.eye(len(A))
+    for _ in range(16):
+        moved = held * (held > tolerance * neighbours)
+        passed = 0.85 * (moved / neighbours) @ links
+        held = held - moved + passed
+        arrived = arrived + passed
+    return arrived
+
+
+def walk_inputs(A: ArrayLike, pairs: np.ndarray, weighted: bool, tolerance: float) -> np.ndarray:
+    """A row for each pair: a 1, and the logarithms of its routes, of its PageRank and of both ends' degrees."""
+    A = dense(A, self_loops="drop")
+    edges = 1.0 * (A != 0)
+    counts = routes(edges)
+    totals = [sum(R for route, R in counts.items() if len(route) == length) for length in (2, 3)]
+    of_pairs = [1e3 * R for R in [*counts.values(), *totals]] + [1e6 * pushed_pagerank(A, tolerance)]
+    of_nodes = [edges.sum(axis=1), edges.sum(axis=0), (edges * edges.T).sum(axis=1)]
+    if weighted:
+        of_pairs += [1e3 * R for R in routes(A).values()]
+        mean = abs(A).sum() / edges.sum()
+        for part in (A < 0, A.clip(min=0) / mean, -A.clip(max=0) / mean):
+            of_nodes += [part.sum(axis=1), part.sum(axis=0)]
+    u, v = pairs.T
+    X = np.column_stack([M[u, v] for M in of_pairs] + [x[u] for x in of_nodes] + [x[v] for x in of_nodes])
+    return np.column_stack([np.ones(len(pairs)), np.sign(X) * np.log1p(abs(X))])
+
+
+def walk_scorer(
+    X: np.ndarray, joined: np.ndarray, weights: Weights
+) -> tuple[np.ndarray, Callable[[np.ndarray], Weights]]:
+    """Logits from `walk_inputs`: linear, plus a hidden layer for the pairs that a walk has `joined`.
+
+    A model's logits are a · these + b · MagNet's + c, with one (a, b, c) for pairs within three steps and one beyond.
+    """
+    H, back_hidden = linear(X * joined[:, None], weights["hidden.weight"], weights["hidden.bias"])
+    H, back_relu = complex_relu(H)
+
+    def backprop(G: np.ndarray) -> Weights:
+        _, dW, db = back_hidden(back_relu(G @ weights["output.weight"].T))
+        return {"hidden.weight": dW, "hidden.bias": db, "output.weight": H.T @ G, "direct.weight": X.T @ G}
+
+    return H @ weights["output.weight"] + X @ weights["direct.weight"], backprop

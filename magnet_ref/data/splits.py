@@ -1,93 +1,175 @@
 """Split a graph's links into training, validation and test parts that reveal nothing about each other.
 
-What gets dealt out is the unordered pair of nodes {u, v}, never the single edge. So a pair's reverse and its
-duplicates go wherever it goes, and holding it out removes every trace of it from the training graph.
+A link is a pair of nodes with an edge either way or both. Links are what gets dealt out, so holding one out removes
+every trace of it from the training graph. Only signs are dealt out edge by edge: that the edge exists is then given.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from .. import checks
-from ..graphs.matrices import with_values
+from ..graphs import intake
+from ..graphs.intake import GraphWithIds
+from ..graphs.matrices import rows_of, with_values
 
 TASKS = {  # what the pair (u, v) is, for each label from 0 up
     "existence": ("unlinked", "edge"),
     "direction": ("reverse", "edge"),
     "three_class": ("reverse", "edge", "unlinked"),
+    "sign": ("negative", "positive"),
 }
-FORWARD, BACKWARD = 1, 2  # bits of a link: row → column, column → row
-TRAIN, VAL, TEST = 0, 1, 2
+FORWARD = 1  # a bit of a link: row → column
+BACKWARD = 2  # column → row
+TRAIN, VAL, TEST = range(3)
+UNLABELLED = -1
 
 
 class LabelledPairs(NamedTuple):
-    """Ordered pairs of nodes in random order, equally many of each class."""
+    """Ordered pairs of nodes [m, 2], and the class of each [m]."""
 
-    pairs: np.ndarray  # [m, 2]
-    labels: np.ndarray  # [m]
+    pairs: np.ndarray
+    labels: np.ndarray
 
 
 class LinkSplit(NamedTuple):
     """What `split_links` returns."""
 
-    graph: sp.csr_array  # A without the pairs of `val` and `test`: all that a model may see
+    graph: sp.csr_array | GraphWithIds  # A without the pairs of `val` and `test`: all that a model may see
     train: LabelledPairs
     val: LabelledPairs
     test: LabelledPairs
 
 
-def split_links(A: Any, task: str = "existence", val: float = 0.05, test: float = 0.15, rng: Any = 0) -> LinkSplit:
-    """Hold out the shares `val` and `test` of the linked pairs, and label each part for `task`.
+class CannotSplit(ValueError):
+    """The graph does not suit the task or the shares. `cause` completes the sentence "A …"."""
+
+    def __init__(self, cause: str, remedy: str) -> None:
+        super().__init__(cause, remedy)
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return "A {}; {}".format(*self.args)
+
+
+def split_links(
+    A: object, task: str = "existence", val: float = 0.05, test: float = 0.15, rng: int | np.random.Generator | None = 0
+) -> LinkSplit:
+    """Hold out some of a graph's links, and label each part for a task.
 
                         label 0     label 1     label 2
         "existence"     unlinked    u → v
         "direction"     v → u       u → v
         "three_class"   v → u       u → v       unlinked
+        "sign"          negative    positive
 
-    "Unlinked" means no edge either way in `A`. Existence labels both edges of a two-way pair. The other tasks label
-    each one-way pair in both orders, and leave two-way pairs in the graph, unlabelled and outside the shares.
-    Self-loops always stay. A random spanning forest stays too, and is cut only when no other pair is left to hold
-    out. Where unlinked pairs are scarce, `train` labels only as many of the graph's edges as they can balance.
+    "Unlinked" means no edge either way in `A`. Existence labels both edges of a two-way pair. Direction and
+    three_class label each one-way pair in both orders, and leave two-way pairs in the graph, unlabelled and outside
+    the shares. These three tasks have equally many pairs of each class, and keep a random spanning forest in the graph
+    unless no other pair is left to hold out. Sign holds out single edges, the same share of each sign, so a test
+    edge's reverse may be known. Self-loops always stay.
 
-    The result depends only on which edges exist and on `rng`, a seed or a NumPy generator.
+    Parameters
+    ----------
+    A : matrix [n, n] or graph
+    task : {"existence", "direction", "three_class", "sign"}
+    val, test : float
+        The shares to hold out. Either may be 0.
+    rng : int or Generator
+        The result depends only on this, on which edges exist and, for "sign", on their signs.
 
+    Returns
+    -------
+    LinkSplit
+        `graph` is A without the held-out links. `train`, `val` and `test` are each (pairs [m, 2], labels [m]), in
+        random order. Where A has ids, so do `graph` and the pairs.
+
+    Examples
+    --------
     >>> A = np.eye(20, k=1) + np.eye(20, k=2) + np.eye(20, k=3)  # 54 edges
     >>> split = split_links(A, "direction", val=0.1, test=0.2)
     >>> split.graph.nnz, split.val.pairs.shape, np.bincount(split.test.labels).tolist()
     (38, (10, 2), [11, 11])
     """
-    classes = TASKS[checks.choice("task", task, TASKS)]
-    val, test = checks.number("val", val, below=1), checks.number("test", test, below=1)
+    checks.choice("task", task, TASKS)
+    val = checks.number("val", val, below=1)
+    test = checks.number("test", test, below=1)
     if val + test >= 1:
         raise ValueError(f"val + test must be below 1 to leave edges for training, not {val} + {test}")
-    rng = np.random.default_rng(rng)
-    A = checks.adjacency(A)
+    adjacency = intake.adjacency(A)
+    nodes = intake.nodes(A)
+    parts = labelled_parts(adjacency, task, val, test, np.random.default_rng(rng))
+    held = np.concatenate([parts[VAL].pairs, parts[TEST].pairs])
+    graph = intake.with_ids(without(adjacency, held, task), nodes)
+    return LinkSplit(graph, *(LabelledPairs(nodes.ids_of(pairs), labels) for pairs, labels in parts))
 
+
+def without(A: sp.csr_array, pairs: np.ndarray, task: str) -> sp.csr_array:
+    """A less what gives away the class of these pairs: the edge u → v, and v → u too if that is one of the classes."""
+    held = sp.csr_array((np.ones(len(pairs), bool), pairs.T.astype(A.indices.dtype)), shape=A.shape)
+    if "reverse" in TASKS[task]:
+        held = held + held.T
+    return checks.canonical(A - A.multiply(held))
+
+
+def are_edges(A: sp.csr_array, pairs: np.ndarray) -> np.ndarray:
+    """Whether A has each of the edges [m, 2]. Asked for none, SciPy would give a sparse matrix."""
+    return A[pairs[:, 0], pairs[:, 1]] != 0 if len(pairs) else np.zeros(0, bool)
+
+
+def labelled_parts(
+    A: sp.csr_array, task: str, val: float, test: float, rng: np.random.Generator
+) -> list[LabelledPairs]:
+    """The training, validation and test pairs of a checked graph, as rows."""
+    if task == "sign":
+        return signed_parts(A, val, test, rng)
+    classes = TASKS[task]
     links = linked_pairs(A)
-    labelled = links.data != (FORWARD | BACKWARD) if "reverse" in classes else np.ones(links.nnz, bool)
+    labelled = askable(links, task)
     n_val, n_test = part_sizes(int(labelled.sum()), val, test, task)
     held = hold_out(links, labelled, n_val + n_test, rng)
-    part = np.where(labelled, TRAIN, -1)
-    part[held[:n_val]], part[held[n_val:]] = VAL, TEST
-    edges = [edges_of(links, part == which) for which in (TRAIN, VAL, TEST)]  # each [m, 2]
-    hidden = np.concatenate(edges[VAL:])
+    part = np.where(labelled, TRAIN, UNLABELLED)
+    part[held[:n_val]] = VAL
+    part[held[n_val:]] = TEST
+    edges = [edges_of(links, part == which) for which in (TRAIN, VAL, TEST)]
+    if "unlinked" not in classes:
+        return [label(classes, each, each[:0], rng) for each in edges]
 
-    unlinked = [hidden[:0]] * 3
-    if "unlinked" in classes:
-        pool = unlinked_pairs(links, len(hidden) + len(edges[TRAIN]), rng)
-        spare = len(pool) - len(hidden)
-        if spare < 1:
-            raise ValueError(
-                f"A is too dense for task={task!r}: it has {len(pool):,} unlinked pairs, and this split needs more "
-                f"than {len(hidden):,} as negatives; lower val and test, drop weak edges, or use task='direction'"
-            )
-        if spare < len(edges[TRAIN]):
-            edges[TRAIN] = rng.choice(edges[TRAIN], spare, replace=False)
-        unlinked = np.split(pool, [spare, spare + len(edges[VAL])])
+    n_held = len(edges[VAL]) + len(edges[TEST])
+    pool = unlinked_pairs(links, n_held + len(edges[TRAIN]), rng)
+    spare = len(pool) - n_held
+    if spare < 1:
+        raise CannotSplit(
+            f"is too dense for task={task!r}: it has {len(pool):,} unlinked pairs, and this split needs more "
+            f"than {n_held:,} as negatives",
+            "lower val and test, drop weak edges, or use task='direction'",
+        )
+    if spare < len(edges[TRAIN]):  # train labels only as many edges as it can balance
+        edges[TRAIN] = rng.choice(edges[TRAIN], spare, replace=False)
+    unlinked = np.split(pool, [spare, spare + len(edges[VAL])])
+    return [label(classes, *each, rng) for each in zip(edges, unlinked, strict=True)]
 
-    mask = sp.csr_array((np.ones(len(hidden), bool), hidden.T), shape=A.shape)
-    return LinkSplit(A - A.multiply(mask), *(label(classes, *each, rng) for each in zip(edges, unlinked, strict=True)))
+
+def signed_parts(A: sp.csr_array, val: float, test: float, rng: np.random.Generator) -> list[LabelledPairs]:
+    """Single edges, labelled by sign."""
+    edges = np.column_stack([rows_of(A), A.indices]).astype(np.int64)
+    order = rng.permutation(np.flatnonzero(edges[:, 0] != edges[:, 1]))
+    edges = edges[order]
+    labels = (A.data[order] > 0).astype(np.int64)
+    if labels.all() or not labels.any():
+        raise CannotSplit(
+            f"has no {'negative' if labels.all() else 'positive'} edge, so there are no signs to tell apart",
+            "give its edges their signs as weights, or use another task",
+        )
+    n_val, n_test = part_sizes(len(edges), val, test, "sign")
+
+    # Spread each sign evenly from 0 to 1, so that every run of the edges in that order has its share of both.
+    place = np.empty(len(edges))
+    for members in (labels == 0, labels == 1):
+        place[members] = (np.arange(members.sum()) + 0.5) / members.sum()
+    in_val, in_test, in_train = np.split(np.argsort(place, kind="stable"), [n_val, n_val + n_test])
+    return [LabelledPairs(edges[rows], labels[rows]) for rows in map(rng.permutation, (in_train, in_val, in_test))]
 
 
 def linked_pairs(A: sp.csr_array) -> sp.coo_array:
@@ -96,15 +178,24 @@ def linked_pairs(A: sp.csr_array) -> sp.coo_array:
     return sp.tril(FORWARD * pattern + BACKWARD * pattern.T, k=-1, format="coo")
 
 
+def askable(links: sp.coo_array, task: str) -> np.ndarray:
+    """The mask of the links that `task` labels. A two-way link has no direction."""
+    if "reverse" in TASKS[task]:
+        return links.data != (FORWARD | BACKWARD)
+    return np.ones(links.nnz, bool)
+
+
 def part_sizes(total: int, val: float, test: float, task: str) -> tuple[int, int]:
     """How many of `total` pairs validate and test. No part that was asked for may be empty."""
-    n_val, n_test = round(val * total), round(test * total)
+    n_val = round(val * total)
+    n_test = round(test * total)
     if (val and not n_val) or (test and not n_test) or n_val + n_test >= total:
         kind = "one-way" if "reverse" in TASKS[task] else "linked"
         remedy = "change val and test" if total else "check that its edges are there"
-        raise ValueError(
-            f"A is too small to split for task={task!r}: its {total:,} {kind} pairs give {n_val:,} to val={val}, "
-            f"{n_test:,} to test={test} and {total - n_val - n_test:,} to training; {remedy}, or use a larger graph"
+        raise CannotSplit(
+            f"is too small to split for task={task!r}: its {total:,} {kind} pairs give {n_val:,} to val={val}, "
+            f"{n_test:,} to test={test} and {total - n_val - n_test:,} to training",
+            f"{remedy}, or use a larger graph",
         )
     return n_val, n_test
 
@@ -125,7 +216,8 @@ def hold_out(links: sp.coo_array, allowed: np.ndarray, count: int, rng: np.rando
 
 def edges_of(links: sp.coo_array, chosen: np.ndarray) -> np.ndarray:
     """The directed edges [m, 2] of the links in the mask `chosen`."""
-    pairs, ways = np.column_stack([links.row[chosen], links.col[chosen]]), links.data[chosen]
+    pairs = np.column_stack([links.row[chosen], links.col[chosen]])
+    ways = links.data[chosen]
     return np.concatenate([pairs[ways != BACKWARD], pairs[ways != FORWARD, ::-1]])
 
 

@@ -2,14 +2,13 @@
 
 import copy
 import textwrap
-import warnings
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, Self, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
 
-from .. import checks, memory
+from .. import checks
 from ..atomic import FilePath
 from ..backends import Array, Backend, get_backend, gpu_memory
 from ..data.tables import Columns
@@ -19,10 +18,9 @@ from ..nn.layers import Layer
 from ..nn.network import Network
 from ..nn.parameters import Weights
 from ..nn.training import History
-from . import given, saving, selection, settings
+from . import given, saving, settings
 from .architecture import Architecture
-from .features import Encoder, Features
-from .fitting import Fitter, Problem
+from .features import Encoder
 from .given import ForModel
 from .identity import Fingerprint, OtherGraph
 from .saving import State, require
@@ -193,28 +191,6 @@ class Estimator(Learned):
         if self.rng is not None and not isinstance(self.rng, np.random.Generator):
             checks.integer("rng, if it is not None or a Generator,", self.rng, 0)
         return int(np.random.default_rng(self.rng).integers(2**63))
-
-    @gpu_memory()
-    def _search(
-        self, A: sp.csr_array, X: Features, task: Problem, classes: np.ndarray, head: str, decay: float, seed: int
-    ) -> None:
-        """Train on `task` with each candidate for the "auto" settings, and keep the best.
-
-        `decay` is what the task takes weight_decay="auto" to mean.
-        """
-        decay = decay if self.weight_decay == "auto" else float(self.weight_decay)
-        model = plain(self)
-        candidates = selection.candidates(given_architecture(self, head), A, X)
-        numbers = model.layers * model.hidden * (A.shape[0] + model.hidden)  # the least that the layers hold
-        memory.require(numbers * np.dtype(self.dtype).itemsize, "training", "lower hidden or layers")
-        training = model.lr, decay, model.patience, self.progress, seed
-        fitter = Fitter(task, A, X, len(classes), self.scaling, *training, only_one=len(candidates) == 1)
-        large = selection.is_large(A)
-        best, self.trials_ = selection.select(fitter.run, candidates, large, model.epochs, model.patience)
-        self.classes_ = classes
-        self.architecture_, self.encoder_, self.weights_, self.history_ = best
-        if self.history_.interrupted:
-            warnings.warn("training was interrupted; the model keeps the best weights so far", stacklevel=4)
 
     def _forward(self, A: Any, X: Any = None) -> tuple[Network, Array]:
         """`forward` for this model's own network. A may be what `given.for_model` has made already."""

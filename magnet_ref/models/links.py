@@ -1,167 +1,402 @@
 """Link prediction."""
 
-from dataclasses import dataclass, field
+import math
+import warnings
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
 
-from .. import checks, memory, metrics
-from ..backends import Backend, get_backend
-from ..data.pairs import checked_examples, checked_pairs, checked_sources, hold_out, without
-from ..data.splits import TASKS, LabelledPairs
-from ..graphs.matrices import Polar
-from ..nn.inputs import Input
-from ..nn.losses import CrossEntropy, Examples
+from .. import checks, metrics
+from ..backends import Array, Backend, get_backend, gpu_memory, to_host
+from ..data import ids, leaks
+from ..data.pairs import checked_examples, hold_out
+from ..data.splits import TASKS, LabelledPairs, without
 from ..nn.network import Network
-from ..nn.objectives import Objective, Supervised
-from . import given
-from .architecture import Architecture
-from .estimator import Estimator, softmax
-from .features import Encoder
-from .ranking import best_targets
-from .sampling import Links, Sampler, Thinner
+from . import given, link_search, ranking
+from .estimator import Estimator, fitted_architecture, given_architecture, plain, softmax
+from .given import ForFit, ForModel
+from .heuristics import heuristics
+from .ranking import EDGE
 from .saving import State, require
+from .walk_head import PairScorer, WalkHead, WalkSettings, fit_walk_head
+from .work import Progress
 
-PRIOR, MOST_DECAY = 0.5, 1e-3  # weight_decay="auto" is PRIOR / edges
-BATCH = 2**16  # pairs scored at a time
+HEADS = ("auto", "walks", "hermitian", "linear")
+BATCH = 2**16  # pairs that the network scores at a time
+WALK_BATCH = 2**18  # and the walk head
+MISSING = 0.2  # the share of its edges that a graph is taken to lack: as many as `split_links` holds out
+ONE_SIDED = 0.1
+TOP = 10
+HITS = 100
+MOST_SOURCES = 2000  # on which recommendations are tested
+FEWEST_SOURCES = 200
+TESTED_PAIRS = 2 * 10**8  # sources × nodes, between those limits
+
+
+class LearnedOfLinks:
+    """What `fit` finds beyond the network. It is declared apart, so that it is no argument of the constructor."""
+
+    task_: str
+    walk_head_: WalkHead | None = None
 
 
 @dataclass(eq=False, repr=False)
-class LinkPredictor(Estimator):
-    """MagNet, or one of the models it generalises, trained to say which edges exist and which way they point.
+class LinkPredictor(Estimator, LearnedOfLinks):
+    """MagNet, or one of the models it generalises, trained to say which edges exist, which way, or of which sign.
 
-    The classes of a pair (u, v) are those of `split_links`; in every task, 1 means u → v. `docs/links.md` describes
-    every setting.
+    Parameters
+    ----------
+    task : {"existence", "direction", "three_class", "sign"}
+        The classes of a pair (u, v) are those of `split_links`. Class 1 is u → v, or for "sign" a positive edge.
+    head : {"auto", "walks", "hermitian", "linear"}
+        What scores a pair. "linear" is the paper's, on z_u beside z_v. "hermitian" reads z_u ⊙ conj(z_v). "walks"
+        blends that with the pair's own entries in the powers of the magnetic matrix. "auto" is "walks", or
+        "hermitian" if `fit` is given training pairs.
+    one_sided : float or "auto"
+        For the walk head, the share of the missing two-way links that still have one of their edges: 0 if links go
+        missing whole, and 1 if edges do singly. "auto" is whichever holds for `val`, or without `val` 0.1.
+    {settings}
 
+    Attributes
+    ----------
+    task_, head_ : str
+        The task and the head that were fitted.
+    walk_head_ : WalkHead or None
+        The scorer of walks, and how it is blended with the network.
+    {attributes}
+
+    Examples
+    --------
     >>> from magnet_ref import dsbm, split_links
     >>> split = split_links(dsbm(200, density=0.2)[0], "direction")
-    >>> model = LinkPredictor("direction", conv="magnet", q=0.25, backend="numpy").fit(split.graph, val=split.val)
+    >>> model = LinkPredictor("direction", epochs=20, backend="numpy").fit(split.graph, val=split.val)
     >>> model.score(split.graph, None, *split.test) > 0.8
     True
     """
 
-    SCORES = ("accuracy", "auc", "hits@100", "mrr")
-
     task: str = "existence"
-    head: str = field(default="hermitian", kw_only=True)
+    head: str = field(default="auto", kw_only=True)
+    one_sided: float | str = field(default="auto", kw_only=True)
     order: int = field(default=2, kw_only=True)
     layers: int = field(default=1, kw_only=True)
     hidden: int = field(default=64, kw_only=True)
 
-    def fit(self, A: Any, X: Any = None, train: Any = None, val: Any = None) -> Self:
-        """Train on the graph A, keeping the weights and the "auto" settings that do best on `val`.
+    @property
+    def SCORES(self) -> tuple[str, ...]:
+        """The keys of `evaluate` by which `tune` can rank."""
+        own = {"sign": ["macro_f1"], "direction": []}.get(self.task, [f"recall@{TOP}", f"precision@{TOP}"])
+        return ("accuracy", "auc", f"hits@{HITS}", "mrr", *own)
 
-        `train` and `val` are each (pairs, labels). Without `train`, every epoch hides new edges of A and predicts
-        them. Without `val`, a fifth of `train` validates, or else a tenth of A's links. Links in `val` are taken
-        out of A for the fit.
+    @property
+    def head_(self) -> str:
+        head = fitted_architecture(self).head
+        return "walks" if self.walk_head_ else head
+
+    @gpu_memory()
+    def fit(self, A: Any, X: Any = None, train: Any = None, val: Any = None) -> Self:
+        """Train on a graph, keeping the weights and the "auto" settings that do best on validation pairs.
+
+        Parameters
+        ----------
+        A : matrix [n, n] or graph
+            `A[u, v]` is the weight of the edge u → v. The pairs of `val` are taken out of it, if they are still there.
+        X : array, table or None
+            A row of features for each node.
+        train : (pairs [m, 2], labels [m]), optional
+            Fixed pairs to learn from. Without them, training hides edges of A and predicts those.
+        val : (pairs [m, 2], labels [m]), optional
+            By default a fifth of `train`, or else a tenth of A's links.
+
+        Returns
+        -------
+        self
         """
         seed = self._check()
+        if self.head == "walks" and train is not None:
+            raise ValueError("head='walks' learns from edges that it hides itself; leave out train, or head")
+        with_walks = self.head in ("auto", "walks") and train is None
+        one_sided = ONE_SIDED if self.one_sided == "auto" and val is None else self.one_sided
         data = given.for_fit(A, X, self.self_loops)
-        A, X, rng = data.A, data.X, np.random.default_rng([seed, 0])
-        train, val = hold_out(A, self.task, train, val, rng)
-        A = without(A, val.pairs)
-        products = 4 * int(self.hidden) * (A.nnz if train is None else len(train.pairs))  # [Re, Im], twice
-        memory.require(products * np.dtype(self.dtype).itemsize, "scoring every training pair", "lower hidden")
-        task = LinkTask(get_backend(self.backend), self, A, train, val, seed)
-        # The loss is a mean over edges, so a fixed decay would hold the node vectors of a large graph at zero.
-        decay = min(PRIOR / max(A.nnz, 1), MOST_DECAY)
-        self._search(A, X, task, np.arange(len(TASKS[self.task])), self.head, decay, seed)
+        train, val = hold_out(data.A, self.task, train, val, np.random.default_rng([seed, 0]), data.nodes)
+        ops = get_backend(self.backend)
+
+        architecture = given_architecture(self, "linear" if self.head == "linear" else "hermitian")
+        search = link_search.LinkSearch(ops, plain(self), self.task, data.A, data.X, train, val, with_walks, seed)
+        best, self.trials_ = search.best(architecture)
+        del search
+        self.architecture_, self.encoder_, self.weights_, self.history_ = best
+        self.classes_ = np.arange(len(TASKS[self.task]))
         self.task_ = self.task
+        self.walk_head_ = None
         given.remember(self, data, knows_nodes=self.architecture_.node_vectors)
+
+        try:
+            if with_walks and not self.history_.interrupted:
+                self.walk_head_ = self._fit_walks(data, val, one_sided, seed)
+        except KeyboardInterrupt:
+            self.history_.interrupted = True
+        if self.history_.interrupted:
+            warnings.warn("training was interrupted; the model keeps the best weights so far", stacklevel=3)
         return self
 
+    def predict_proba(self, A: Any, X: Any, pairs: Any) -> np.ndarray:
+        """The probability of each class for each pair, given the graph.
+
+        Edges, reversed edges and unlinked pairs are taken to be equally common, as they are in `split_links`.
+        Signs are taken to be as common as in the fitted graph.
+
+        Parameters
+        ----------
+        A : matrix [n, n] or graph
+        X : array, table or None
+            Features of the kind that `fit` was given.
+        pairs : [m, 2]
+            Rows (u, v) of ids, or of row numbers if A has no ids.
+
+        Returns
+        -------
+        array [m, classes]
+            Column 1 is P(u → v), or for "sign" P(positive) given that the edge exists.
+        """
+        data = self._given(A, X)
+        return self._apply(data).probabilities(ids.pairs("pairs", pairs, data.nodes))
+
+    def predict(self, A: Any, X: Any, pairs: Any) -> np.ndarray:
+        """The likeliest class [m] of each pair. The parameters are those of `predict_proba`."""
+        return self.predict_proba(A, X, pairs).argmax(axis=1)
+
+    def score(self, A: Any, X: Any, pairs: Any, labels: Any) -> float:
+        """The accuracy on held-out pairs. The parameters are those of `evaluate`."""
+        applied, examples = self._tested(A, X, pairs, labels)
+        return metrics.accuracy(examples.labels, applied.probabilities(examples.pairs).argmax(axis=1))
+
+    def evaluate(self, A: Any, X: Any, pairs: Any, labels: Any) -> dict[str, float]:
+        """The scores on held-out pairs. Their edges are first taken out of A, if they are still in it.
+
+        Parameters
+        ----------
+        A, X, pairs
+            As for `predict_proba`.
+        labels : [m]
+            The class of each pair.
+
+        Returns
+        -------
+        dict
+            "accuracy", and the "auc", "hits@100" and "mrr" of class 1 against the rest. For "sign", also "macro_f1".
+            For a model that can recommend, also the "recall@10" and "precision@10" of `evaluate_recommendations`, and
+            the best heuristic's as "heuristic_recall@10" and "heuristic_precision@10".
+        """
+        applied, examples = self._tested(A, X, pairs, labels)
+        scores = link_scores(examples.labels, applied.probabilities(examples.pairs), self.task_)
+        edges = examples.pairs[examples.labels == EDGE]
+        if can_recommend(self.task_) and len(edges):
+            found = applied.recall(edges, TOP)
+            for key in ("recall", "precision", "heuristic_recall", "heuristic_precision"):
+                scores[f"{key}@{TOP}"] = found[key]
+        return scores
+
+    def evaluate_recommendations(self, A: Any, X: Any, pairs: Any, labels: Any, k: int = TOP) -> dict[str, Any]:
+        """How many held-out edges `recommend` finds, beside the best of three heuristics on the same sources.
+
+        The sources are those of the pairs labelled 1, or on a large graph a fixed sample of up to 2,000 of them.
+
+        Parameters
+        ----------
+        A, X, pairs, labels
+            As for `evaluate`.
+        k : int
+            The number of targets for each source.
+
+        Returns
+        -------
+        dict
+            "recall", the mean share of a source's held-out edges that is among its k targets; "precision", the share of
+            the targets that are such edges; "mean_chance", the mean of what `recommend` says of them; the name of the
+            "heuristic" with the best recall, and "heuristic_recall" and "heuristic_precision"; the same for all
+            three as "heuristics"; and how many "sources".
+        """
+        self._require_existence()
+        applied, examples = self._tested(A, X, pairs, labels)
+        return applied.recall(examples.pairs[examples.labels == EDGE], checks.integer("k", k, 1))
+
+    def recommend(
+        self, A: Any, X: Any = None, sources: Any = None, k: int = TOP, missing: float = MISSING
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The likeliest new targets of each source, exactly and best first.
+
+        Parameters
+        ----------
+        A, X
+            As for `predict_proba`.
+        sources : node, nodes or mask, optional
+            By default, every node.
+        k : int
+            The number of targets for each source.
+        missing : float
+            The share of the true links that A is taken to lack, at random. It scales the odds, and not the order.
+
+        Returns
+        -------
+        targets : array [sources, k]
+            Never the source, or a target that it has. Where too few are left, a row ends in −1, or among ids in None.
+        chances : array [sources, k]
+            That each is a missing edge, or NaN. The heads other than "walks" give `predict_proba`'s numbers instead.
+        """
+        self._require_existence()
+        k = checks.integer("k", k, 1)
+        if not checks.number("missing", missing, below=1):
+            raise ValueError("missing must be above 0; it is the share of the true links that A lacks")
+        data = self._given(A, X)
+        rows = ids.sources(sources, data.nodes)
+        targets, chances = self._apply(data).recommend(rows, k, missing)
+        return data.nodes.ids_of(targets), chances
+
+    def _fit_walks(self, data: ForFit, val: LabelledPairs, one_sided: float | str, seed: int) -> WalkHead:
+        A = without(data.A, val.pairs, self.task)
+        applied = self._apply(ForModel(A, data.nodes, data.X, fitted_rows=np.arange(data.nodes.count)))
+        settings = WalkSettings(self.task, one_sided, int(self.epochs), self.architecture_.dtype, self.progress)
+        rng = np.random.default_rng([seed, 4])
+        return fit_walk_head(applied.network.ops, applied.A, val, applied.network_logits, settings, rng)
+
+    def _given(self, A: Any, X: Any) -> ForModel:
+        fitted_architecture(self)
+        return given.for_model(self, A, X)
+
+    def _apply(self, data: ForModel) -> "Applied":
+        network, Z = self._forward(data)
+        A = self.architecture_.weighed(sp.csr_array(to_host(data.A)))
+        walks = self.walk_head_.on(network.ops, A) if self.walk_head_ else None
+        return Applied(self.task_, A, network, Z, walks, self.progress)
+
+    def _tested(self, A: Any, X: Any, pairs: Any, labels: Any) -> tuple["Applied", LabelledPairs]:
+        """The model on the graph without these pairs, and the pairs as rows."""
+        data = self._given(A, X)
+        examples = checked_examples("pairs and labels", (pairs, labels), data.nodes, self.task_)
+        unseen = without(sp.csr_array(to_host(data.A)), examples.pairs, self.task_)
+        edges = examples.pairs if self.task_ == "sign" else examples.pairs[examples.labels == EDGE]
+        if data.X is not None and (leaky := leaks.counts_held_out(to_host(data.X), unseen, edges)).any():
+            warnings.warn(
+                f"X gives the held-out links away: its columns {checks.a_few(np.flatnonzero(leaky))} count them, as "
+                "degrees do. Compute such columns from the training graph, or leave them out",
+                stacklevel=3,
+            )
+        return self._apply(data if unseen.nnz == data.A.nnz else replace(data, A=unseen)), examples
+
+    def _require_existence(self) -> None:
+        fitted_architecture(self)
+        if not can_recommend(self.task_):
+            raise ValueError(
+                f"a {self.task_} model cannot say whether a link exists; fit with task='existence' to recommend"
+            )
+
+    def _check(self) -> int:
+        checks.choice("task", self.task, TASKS)
+        checks.choice("head", self.head, HEADS)
+        if self.one_sided != "auto" and checks.number('one_sided, if it is not "auto",', self.one_sided) > 1:
+            raise ValueError(f"one_sided is a share, so it must be at most 1, not {self.one_sided}")
+        return super()._check()
+
     def _state(self) -> State:
-        return {"task": self.task_}
+        return {"task": self.task_, "walk_head": self.walk_head_ and vars(self.walk_head_)}
 
     def _restore(self, state: State) -> None:
         self.task_ = checks.choice("task", state["task"], TASKS)
         checks.choice("head", self.architecture_.head, ["hermitian", "linear"])
         require(self.classes_.tolist() == list(range(len(TASKS[self.task_]))), "the classes do not fit the task")
+        self.walk_head_ = WalkHead(**state["walk_head"]) if state.get("walk_head") else None
+        if self.walk_head_:
+            self.walk_head_.check(len(self.classes_), self.architecture_.dtype)
 
-    def predict_proba(self, A: Any, X: Any, pairs: Any) -> np.ndarray:
-        """The probability of each class for each of `pairs` [m, 2], given the graph A. Column 1 is P(u → v)."""
-        network, Z = self._forward(A, X)
-        ops, pairs = network.ops, checked_pairs("pairs", pairs, len(Z))
-        out = np.empty((len(pairs), len(self.classes_)))
+
+def can_recommend(task: str) -> bool:
+    return "unlinked" in TASKS[task]
+
+
+def link_scores(labels: np.ndarray, probabilities: np.ndarray, task: str) -> dict[str, float]:
+    """The scores of `evaluate` that need only the probabilities. Ranking needs class 1 and some other."""
+    predicted = probabilities.argmax(axis=1)
+    scores = {"accuracy": metrics.accuracy(labels, predicted)}
+    is_edge = labels == EDGE
+    if is_edge.any() and not is_edge.all():
+        scores["auc"] = metrics.auc(is_edge, probabilities[:, EDGE])
+        scores[f"hits@{HITS}"] = metrics.hits_at_k(is_edge, probabilities[:, EDGE], HITS)
+        scores["mrr"] = metrics.mrr(is_edge, probabilities[:, EDGE])
+    if task == "sign":
+        scores["macro_f1"] = metrics.macro_f1(labels, predicted)
+    return scores
+
+
+@dataclass(frozen=True, eq=False)
+class Applied:
+    """A fitted model on one graph, whose nodes go by row."""
+
+    task: str
+    A: sp.csr_array
+    network: Network
+    Z: Array  # the last layer's output
+    walks: PairScorer | None
+    progress: bool
+
+    def network_logits(self, pairs: np.ndarray) -> np.ndarray:
+        """MagNet's own logits, [m, classes]."""
+        ops = self.network.ops
+        logits = np.empty((len(pairs), len(TASKS[self.task])), self.Z.dtype)
         for start in range(0, len(pairs), BATCH):
-            logits, _ = network.outputs(Z, ops.asarray(pairs[start : start + BATCH], np.int32))
-            out[start : start + BATCH] = softmax(ops.to_numpy(logits))
-        return out
+            outputs, _ = self.network.outputs(self.Z, ops.asarray(pairs[start : start + BATCH], np.int32))
+            logits[start : start + BATCH] = ops.to_numpy(outputs)[:, 0]
+        return logits
 
-    def predict(self, A: Any, X: Any, pairs: Any) -> np.ndarray:
-        """The likeliest class of each pair."""
-        return self.predict_proba(A, X, pairs).argmax(axis=1)
+    def probabilities(self, pairs: np.ndarray) -> np.ndarray:
+        logits = self.network_logits(pairs)
+        if self.walks:
+            by_source = np.argsort(pairs[:, 0], kind="stable")
+            starts = range(0, len(pairs), WALK_BATCH)
+            with Progress("scoring pairs", "batch", self.progress and len(starts) > 1, len(starts)) as progress:
+                for start in starts:
+                    rows = by_source[start : start + WALK_BATCH]
+                    logits[rows] = self.walks.logits(pairs[rows], logits[rows])
+                    progress.advance()
+        return softmax(logits[:, None])
 
-    def evaluate(self, A: Any, X: Any, pairs: Any, labels: Any) -> dict[str, float]:
-        """The accuracy on labelled pairs, and how well P(u → v) ranks class 1 above the rest."""
-        probabilities = self.predict_proba(A, X, pairs)
-        labels = checked_examples("pairs and labels", (pairs, labels), np.shape(A)[0], self.task_).labels
-        ranking = labels == 1, probabilities[:, 1]
-        ranks = metrics.auc(*ranking), metrics.hits_at_k(*ranking, 100), metrics.mrr(*ranking)
-        return dict(zip(self.SCORES, [metrics.accuracy(labels, probabilities.argmax(axis=1)), *ranks], strict=True))
+    @gpu_memory()
+    def recommend(self, sources: np.ndarray, k: int, missing: float) -> tuple[np.ndarray, np.ndarray]:
+        shifts = np.zeros(len(TASKS[self.task]))
+        if self.walks:  # unlinked pairs are not as common as missing edges, but this much more so
+            log_missing_per_edge = math.log(missing / (1 - missing))
+            shifts[TASKS[self.task].index("unlinked")] = -self.walks.head.log_prevalence - log_missing_per_edge
+        scores = ranking.edge_odds(self.network, self.Z, self.walks, shifts)
+        targets, odds = ranking.best_targets(self.network.ops, scores, self.A, sources, k, self.progress)
+        return targets, np.where(targets >= 0, np.exp(-np.logaddexp(0, -odds)), np.nan)
 
-    def score(self, A: Any, X: Any, pairs: Any, labels: Any) -> float:
-        """The accuracy on labelled pairs."""
-        predicted = self.predict(A, X, pairs)
-        labels = checked_examples("pairs and labels", (pairs, labels), np.shape(A)[0], self.task_).labels
-        return metrics.accuracy(labels, predicted)
+    def recall(self, edges: np.ndarray, k: int) -> dict[str, Any]:
+        """What `evaluate_recommendations` returns, for these held-out edges."""
+        if not len(edges):
+            raise ValueError("no pair is labelled 1, so there is no edge to find; give some held-out edges")
+        sources = np.unique(edges[:, 0])
+        most = min(max(TESTED_PAIRS // self.A.shape[0], FEWEST_SOURCES), MOST_SOURCES)
+        if len(sources) > most:
+            sources = np.sort(np.random.default_rng(0).choice(sources, most, replace=False))
 
-    def recommend(self, A: Any, X: Any = None, sources: Any = None, k: int = 10) -> tuple[np.ndarray, np.ndarray]:
-        """For each of `sources`, or of all nodes, the k likeliest new targets and their P(u → v), best first.
+        def found(targets: np.ndarray) -> tuple[float, float]:
+            return metrics.recall_at_k(edges, sources, targets), metrics.precision_at_k(edges, sources, targets)
 
-        A target is never the source or one that it has already. Where fewer than k are left, the row ends in
-        targets of −1 with scores of NaN.
-        """
-        network, Z = self._forward(A, X)
-        if self.task_ == "direction":
-            raise ValueError(
-                "a direction model cannot say whether a link exists; fit with task='existence' to recommend"
-            )
-        sources, k = checked_sources(sources, len(Z)), checks.integer("k", k, 1)
-        return best_targets(network, Z, checks.adjacency(A), sources, k)
-
-    def _check(self) -> int:
-        checks.choice("task", self.task, TASKS)
-        checks.choice("head", self.head, ["hermitian", "linear"])
-        return super()._check()
-
-
-class LinkTask:
-    """The loss on pairs of nodes: on fixed ones, or on those that a `Sampler` draws."""
-
-    order: np.ndarray | None = None
-    monitor = "loss"
-
-    def __init__(
-        self,
-        ops: Backend,
-        model: LinkPredictor,
-        A: sp.csr_array,
-        train: LabelledPairs | None,
-        val: LabelledPairs,
-        seed: int,
-    ) -> None:
-        def on_backend(part: LabelledPairs) -> Examples:
-            weights = np.full(len(part.labels), 1 / len(part.labels), model.dtype)
-            return Examples(ops.asarray(part.pairs, np.int32), ops.asarray(part.labels, np.int32), ops.asarray(weights))
-
-        self.ops, self.A, self.task, self.dropout, self.seed = ops, A, model.task, model.dropout, seed
-        self.train, self.val = train and on_backend(train), on_backend(val)
-
-    def objective(
-        self, architecture: Architecture, network: Network, polar: Polar, encoder: Encoder, X: Input
-    ) -> Objective:
-        whole = network.on(polar, X)
-        if self.train is not None:
-            return Supervised(network, whole, CrossEntropy(), self.train, self.val, self.dropout)
-
-        if encoder.from_degrees:
-            X = X._replace(dense=X.dense.copy())
-        thinned = network.on(polar, X, mutable=True)
-        rng = np.random.default_rng([self.seed, 2])
-        links = Links(architecture.weighed(self.A), self.task, rng)
-        thinner = Thinner(thinned, architecture, polar.magnitude, encoder, links)
-        sampler = Sampler(self.ops, self.task, links, thinner, rng)
-        drawn = Examples(sampler.pairs, sampler.labels, sampler.weights)
-        return Supervised(network, whole, CrossEntropy(), drawn, self.val, self.dropout, thinned, sampler.resample)
+        targets, chances = self.recommend(sources, k, MISSING)
+        recall, precision = found(targets)
+        untrained = {
+            name: found(ranking.best_targets(Backend(), scores, self.A, sources, k, self.progress)[0])
+            for name, scores in heuristics(self.A).items()
+        }
+        best = max(untrained, key=untrained.__getitem__)
+        return {
+            "recall": recall,
+            "precision": precision,
+            "mean_chance": float(np.nansum(chances) / chances.size),
+            "heuristic": best,
+            "heuristic_recall": untrained[best][0],
+            "heuristic_precision": untrained[best][1],
+            "heuristics": {name: {"recall": each[0], "precision": each[1]} for name, each in untrained.items()},
+            "sources": len(sources),
+        }

@@ -5,20 +5,26 @@ epoch hides a third of the links from M and from the degree features, and asks f
 reversed and against new random pairs. A link is a pair of nodes with an edge either way or both.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 import scipy.sparse as sp
 
-from ..backends import Array, Backend
+from ..backends import Array
 from ..backends.formulas import random_bits
 from ..data.splits import TASKS
-from ..graphs.matrices import both_ways, rows_of, unweighted
+from ..graphs.matrices import both_ways, rows_of, with_values
 from ..nn.blocks import Blocks
 from ..nn.inputs import GraphInput
+from ..nn.losses import Examples
 from .architecture import Architecture
-from .features import Encoder
+from .features import DEGREES, Encoder
 
 GROUP = 3  # one link of each group of this many is hidden
 REVERSED = 0.05  # the weight of reversed edges among an existence model's negatives
+SLOTS_EACH = 16  # for each linked pair, in the table that tells which pairs are linked
+WIDEST_RANGE = {"float32": 1e30, "float64": 1e290}  # of weights whose degrees can be divided by each other
+SMALL = 2**22  # entries; NumPy indexes fastest by intp, and beyond this it is worth halving the memory instead
 
 
 class Links:
@@ -26,20 +32,32 @@ class Links:
 
     def __init__(self, A: sp.csr_array, task: str, rng: np.random.Generator) -> None:
         self.both = both_ways(A)
-        u, v, out, back = rows_of(self.both), self.both.indices, self.both.data.real, self.both.data.imag
-        one_way, two_way = back == 0, (out > 0) & (back > 0) & (u < v)
-        chosen = rng.permutation(np.flatnonzero(one_way | two_way if task == "existence" else one_way))
+        self.nodes = A.shape[0]
+        u = rows_of(self.both)
+        v = self.both.indices
+        out = self.both.data.real
+        back = self.both.data.imag
+        askable = back == 0
+        has_direction = "reverse" in TASKS[task]
+        if not has_direction:
+            askable |= (out != 0) & (u < v)
+        chosen = rng.permutation(np.flatnonzero(askable))
         if not len(chosen):
-            raise ValueError(f"A has no {'' if task == 'existence' else 'one-way '}edges to learn {task!r} from")
-        self.ends, self.two_way, self.count = np.column_stack([u[chosen], v[chosen]]), two_way[chosen], len(chosen)
+            raise ValueError(f"A has no {'one-way ' * has_direction}edges to learn {task!r} from")
+
+        self.count = len(chosen)
+        self.ends = np.column_stack([u[chosen], v[chosen]])
+        self.signs = np.sign([out[chosen], back[chosen]]).astype(np.int8)  # [2, count]: 0 where there is no edge
         self.group = min(GROUP, self.count)
         self.per_epoch = self.count // self.group
 
     def numbers(self, S: sp.csr_array) -> np.ndarray:
         """The link to which each stored entry of S belongs; for entries that are never hidden, `count`."""
-        from_one = sp.csr_array((np.arange(1, self.count + 1), self.ends.T), shape=S.shape)
-        aligned = (unweighted(S) + 1j * (from_one + from_one.T)).data
-        return (aligned.imag[aligned.real > 0].astype(np.int32) - 1) % (self.count + 1)
+        # Number the links from 1, since a sparse matrix does not store a 0.
+        one_way = sp.csr_array((np.arange(1, self.count + 1, dtype=np.int32), self.ends.T), shape=S.shape)
+        on_pattern = with_values(S, np.ones(S.nnz, np.int32))
+        numbers = (on_pattern + on_pattern.multiply(one_way + one_way.T)).data - 1
+        return np.where(numbers > 0, numbers - 1, self.count)
 
 
 class Thinner:
@@ -48,83 +66,144 @@ class Thinner:
     def __init__(
         self, graph: GraphInput, architecture: Architecture, pattern: sp.csr_array, encoder: Encoder, links: Links
     ) -> None:
-        ops, dtype, both = graph.ops, architecture.dtype, links.both
-        self.ops, self.graph, self.nodes, self.propagates = ops, graph, both.shape[0], architecture.order > 0
-        self.shown = ops.zeros((links.count + 1, 1, 1), dtype)  # 1 or 0 for each link, and 1 for all that stays
-        self.entries = [ops.asarray(x, np.intp) for x in (links.numbers(pattern), rows_of(pattern), pattern.indices)]
+        ops = self.ops = graph.ops
+        self.graph = graph
+        self.nodes = links.nodes
+        self.propagates = architecture.order > 0
+        self.boost = links.count / max(links.count - links.per_epoch, 1)  # degrees to their size with nothing hidden
+
+        index = np.intp if pattern.nnz < SMALL else np.int32
+        self.link_of_entry = ops.asarray(links.numbers(pattern), index)
+        self.row_of_entry = ops.asarray(rows_of(pattern), index)
+        self.column_of_entry = ops.asarray(pattern.indices, index)
+
+        # Degrees are counted in a unit that cannot overflow, and in float64 if some would underflow.
+        sizes = abs(links.both.data.real)
+        sizes = sizes[sizes > 0]
+        adds_loops = not architecture.operator.chebyshev  # the GCN forms add I to A_s
+        unit = float(max(sizes.max(), adds_loops))
+        self.loop = adds_loops / unit
+        least = float(min(sizes.min(), 1) if adds_loops else sizes.min())
+        dtype = architecture.dtype if least > unit / WIDEST_RANGE["float32"] else "float64"
+        self.nothing_left = 0 if dtype == "float32" else 1 / WIDEST_RANGE["float64"]
 
         # Every kind of degree is linear in `shown`, so one product with `tally` recounts them all.
-        out, back = both.data.real, both.data.imag
-        unit, mean = max(out.max(), 0 if architecture.operator.chebyshev else 1), out[out > 0].mean()
-        kinds = [(out + back) / (2 * unit)]  # those of A_s, which normalise M, in a unit that cannot overflow
-        if encoder.from_degrees:
-            kinds += [out > 0, back > 0, out / mean, back / mean]  # those of `features.degrees`
-        layout, shape = (links.numbers(both), both.indptr), (self.nodes, links.count + 1)
-        tally = sp.vstack([sp.csr_array((kind.astype(float), *layout), shape=shape) for kind in kinds], "csr")
+        self.shown = ops.zeros((links.count + 1, 1, 1), dtype)  # 1 or 0 for each link, and 1 for all that stays
+        numbers = links.numbers(links.both)
+        parts = []
+        for values in degree_terms(links.both, unit, sizes.mean(), encoder.degree_columns):
+            part = sp.csr_array((values, numbers, links.both.indptr), shape=(self.nodes, links.count + 1))
+            if not parts:
+                self.degree = ops.asarray(part.sum(axis=1) + self.loop, dtype)
+            parts.append(with_values(part, values.astype(dtype)))
+        tally = sp.vstack(parts, "csr")
         self.tally = Blocks(ops, tally, dtype)[tally.shape]
 
-        self.loop = 0 if architecture.operator.chebyshev else float(1 / unit)  # the GCN forms add I to A_s
-        self.degree = ops.asarray(tally[: self.nodes].sum(axis=1) + self.loop, dtype)
-        self.scaling = [ops.asarray(x, dtype) for x in (encoder.shift, encoder.scale)] if encoder.from_degrees else None
-        self.boost = links.count / max(links.count - links.per_epoch, 1)
+        self.degree_columns = encoder.degree_columns
+        self.shift = ops.asarray(encoder.shift[: self.degree_columns], dtype)
+        self.scale = ops.asarray(encoder.scale[: self.degree_columns], dtype)
 
     def hide(self, hidden: Array) -> None:
         """Take these links out of M and normalise it again, and recount the degree features."""
-        xp, shown, (link, row, column) = self.ops.xp, self.shown.reshape(-1), self.entries
+        xp = self.ops.xp
+        shown = self.shown.reshape(-1)
         shown[...] = 1
         shown[hidden] = 0
         degrees = self.ops.propagate(self.tally, self.shown).reshape(-1, self.nodes)
         if self.propagates:
             left = degrees[0] + self.loop
-            gain = xp.sqrt(self.degree / xp.where(left > 0, left, 1))
-            self.graph.rescale(shown.take(link) * gain.take(row) * gain.take(column))
-        if self.scaling:  # boosted to the size that they will have when nothing is hidden
-            self.graph.X.dense[:, 0] = (xp.log1p(self.boost * degrees[1:].T) - self.scaling[0]) / self.scaling[1]
+            gain = xp.sqrt(self.degree / xp.where(left > self.nothing_left, left, 1))
+            factors = shown.take(self.link_of_entry)
+            factors *= gain.take(self.row_of_entry)
+            factors *= gain.take(self.column_of_entry)
+            self.graph.rescale(factors)
+        if self.degree_columns:
+            assert self.graph.X.dense is not None
+            signals = xp.log1p(self.boost * degrees[1:].T)
+            self.graph.X.dense[:, 0, : self.degree_columns] = (signals - self.shift) / self.scale
+
+
+def degree_terms(both: sp.csr_array, unit: float, mean: float, columns: int) -> Iterator[np.ndarray]:
+    """What each entry of `both_ways(A)` adds to its row's degree in A_s, and to `columns` of `features.degrees`."""
+    out = both.data.real
+    back = both.data.imag
+    yield (abs(out) + abs(back)) / (2 * unit)
+    sides = {0: [], DEGREES: [abs], 2 * DEGREES: [np.positive, np.negative]}[columns]
+    for side in sides:
+        yield side(out) > 0
+        yield side(back) > 0
+        yield side(out).clip(min=0) / mean
+        yield side(back).clip(min=0) / mean
 
 
 class Sampler:
-    """An epoch's examples: m hidden links, the same reversed and, unless the task is direction, m random pairs.
+    """An epoch's `examples`: m hidden links, the same reversed and, if the task has unlinked pairs, m random ones.
 
-    `resample` rewrites `pairs`, `labels`, `weights` and the graph in place.
+    m is a third of the links, or `most` if that is fewer. `resample` rewrites the examples and the graph in place.
     """
 
-    def __init__(self, ops: Backend, task: str, links: Links, thinner: Thinner, rng: np.random.Generator) -> None:
-        self.ops, self.thinner, self.rng, self.existence = ops, thinner, rng, task == "existence"
-        self.group, self.count, self.nodes = links.group, links.per_epoch, links.both.shape[0]
-        m, n, dtype = self.count, self.nodes, thinner.shown.dtype
-        self.ends, self.two_way = ops.asarray(links.ends, np.int32), ops.asarray(links.two_way)
-        self.counter = ops.asarray(np.arange(3 * m), np.uint32)
+    def __init__(
+        self, task: str, links: Links, thinner: Thinner, most: int, dtype: str, rng: np.random.Generator
+    ) -> None:
+        ops = self.ops = thinner.ops
+        self.thinner = thinner
+        self.rng = rng
+        self.nodes = links.nodes
+        self.group = links.group
+        self.groups = links.per_epoch
+        m = self.asked = min(self.groups, most)
+        self.ends = ops.asarray(links.ends, np.int32)
+        self.counter = ops.asarray(np.arange(self.groups + 2 * m), np.uint32)
 
-        kinds = ["edge", "reverse", "unlinked"][: 2 if task == "direction" else 3]
-        shares = [0.5, REVERSED / 2, (1 - REVERSED) / 2] if self.existence else [1 / len(kinds)] * len(kinds)
-        labels = [TASKS[task].index(kind) if kind in TASKS[task] else 0 for kind in kinds]
-        self.pairs = ops.zeros((len(kinds) * m, 2), np.int32)
-        self.labels = ops.asarray(np.repeat(labels, m), np.int32)
-        self.weights, self.unlinked_share = ops.asarray(np.repeat(shares, m) / m, dtype), shares[-1]
-        # Of each link and of its reverse. The edges of a two-way link are alike, so they share an edge's weight.
-        self.link_weights = ops.asarray(np.where(links.two_way, shares[0] / 2, np.c_[shares[:2]]) / m, dtype)
+        classes = TASKS[task]
+        self.has_unlinked = "unlinked" in classes
+        labels, shares, self.unlinked_share = answers(task, links.signs)
+        self.link_labels = ops.asarray(labels, np.int32)
+        self.link_weights = ops.asarray(shares / m, dtype)
+        size = (2 + self.has_unlinked) * m
+        self.pairs = ops.zeros((size, 2), np.int32)
+        self.labels = ops.asarray(np.full(size, classes.index("unlinked") if self.has_unlinked else 0), np.int32)
+        self.weights = ops.zeros((size,), dtype)
+        self.examples = Examples(self.pairs, self.labels, self.weights)
 
-        # Every linked pair marks its slot. Collisions cost at most 1 in 16 negatives, and on dense graphs none.
-        self.slots = min(n * n, 16 * links.both.nnz + 1)
-        linked = np.zeros(self.slots, bool)
-        linked[self.slot(rows_of(links.both), links.both.indices)] = True
-        self.linked = ops.asarray(linked)
+        if self.has_unlinked:  # every linked pair marks its slot; on a dense graph no two pairs share one
+            self.slots = min(self.nodes**2, SLOTS_EACH * links.both.nnz + 1)
+            linked = np.zeros(self.slots, bool)
+            linked[self.slot(rows_of(links.both), links.both.indices)] = True
+            self.linked = ops.asarray(linked)
 
     def slot(self, u: Array, v: Array) -> Array:
         return (u.astype(np.int64) * self.nodes + v) % self.slots
 
     def resample(self) -> None:
-        m = self.count
+        m = self.asked
+        groups = self.groups
         bits = random_bits(self.counter + np.uint32(self.rng.integers(2**32)))
-        hidden = (self.counter[:m] * self.group + bits[:m] % self.group).astype(np.intp)
+        hidden = (self.counter[:groups] * self.group + bits[:groups] % self.group).astype(np.intp)
         self.thinner.hide(hidden)
+        if m < groups:  # the links are in random order, so any run of them is a sample
+            first = int(self.rng.integers(groups - m + 1))
+            hidden = hidden[first : first + m]
+
         self.pairs[:m] = self.ends.take(hidden, axis=0)
-        self.pairs[m : 2 * m, 0], self.pairs[m : 2 * m, 1] = self.pairs[:m, 1], self.pairs[:m, 0]
-        if self.existence:  # the reverse of a two-way edge is an edge
-            self.labels[m : 2 * m] = self.two_way.take(hidden)
-            self.weights[: 2 * m] = self.link_weights.take(hidden, axis=1).ravel()
-        if len(self.pairs) > 2 * m:
-            self.pairs[2 * m :] = (bits[m:] % self.nodes).reshape(m, 2)
+        self.pairs[m : 2 * m, 0] = self.pairs[:m, 1]
+        self.pairs[m : 2 * m, 1] = self.pairs[:m, 0]
+        self.labels[: 2 * m] = self.link_labels.take(hidden, axis=1).ravel()
+        self.weights[: 2 * m] = self.link_weights.take(hidden, axis=1).ravel()
+        if self.has_unlinked:
+            self.pairs[2 * m :] = (bits[groups:] % self.nodes).reshape(m, 2)
             u, v = self.pairs[2 * m :].T
             unlinked = ~self.linked.take(self.slot(u, v)) & (u != v)
             self.weights[2 * m :] = unlinked * (self.unlinked_share / self.ops.xp.maximum(unlinked.sum(), 1))
+
+
+def answers(task: str, signs: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+    """The class and the share of the loss of each link and its reverse, both [2, links]; and unlinked pairs' share."""
+    is_edge = signs != 0
+    if task == "sign":
+        return signs > 0, is_edge / is_edge.sum(axis=0).mean(), 0
+    if task == "existence":  # the edges of a two-way link are alike, so they share one edge's weight
+        shares = np.where(is_edge[1], 1 / 4, [[1 / 2], [REVERSED / 2]])
+        return is_edge, shares, (1 - REVERSED) / 2
+    share = 1 / len(TASKS[task])
+    return is_edge, np.full(signs.shape, share), share

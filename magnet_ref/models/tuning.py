@@ -15,7 +15,7 @@ from .. import checks
 from ..backends import get_backend
 from ..data import labels, pairs, tables
 from ..nn.training import Diverged
-from . import candidates, folds, given, links
+from . import candidates, folds, given
 from .candidates import Settings
 from .estimator import checked_seed
 from .features import Features
@@ -147,7 +147,7 @@ def tune(
     if isinstance(model, NodeClassifier):
         parts = node_folds(data, count, rng)
     else:
-        parts = [pairs.hold_out(data.A, model.task, train, val, rng) for _ in range(count or 1)]
+        parts = [pairs.hold_out(data.A, model.task, train, val, rng, data.nodes) for _ in range(count or 1)]
     job = Job(replace(model, progress=False), data.A, data.X, data.y, parts)
     with Progress("tuning", "trial", model.progress, min(trials, space.size)) as progress:
         ranked = ranked_trials(job, space, trials, scoring, rng, executor, progress)
@@ -247,16 +247,14 @@ def fold_scores(model: Model, job: Job, train: Any, val: Any) -> Scores:
     if isinstance(model, NodeClassifier):
         fitted: Model = replace(model, blend=False).fit(job.A, job.X, job.y, train, val)
         loss = min(each.val_loss for each in fitted.trials_)
-        A = job.A
         answers = job.y, val
     else:
         fitted = model.fit(job.A, job.X, train, val)
         loss = fitted.history_.val_loss[fitted.history_.best_epoch]
-        A = links.without(job.A, val.pairs)
         answers = val
     if fitted.history_.interrupted:
         raise KeyboardInterrupt
-    return {"val_loss": loss} | fitted.evaluate(A, job.X, *answers)
+    return {"val_loss": loss} | fitted.evaluate(job.A, job.X, *answers)
 
 
 def checked_executor(executor: Any) -> Executor | None:

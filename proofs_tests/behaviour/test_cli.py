@@ -205,13 +205,19 @@ def test_links_are_new_and_best_first(run, fits):
     assert not any(u == v or (u, v) in EDGES for u, v, _ in rows)
     assert rows == sorted(rows, key=lambda row: -float(row[2]))
     assert report["test"]["auc"] > 0.6
-    (tested, _), (final, _) = fits
-    assert tested[0].nnz == A.nnz - round(0.05 * A.nnz) - report["test"]["pairs"] // 2
-    assert final[0].nnz == A.nnz
+    assert report["test"]["baseline"].keys() >= {"heuristic", "recall@3", "precision@3"}
+    ((tested, _),) = fits
+    assert tested[0].adjacency.nnz == A.nnz - round(0.05 * A.nnz) - report["test"]["pairs"] // 2
     run("predict model edges.csv --top 3 --out again.csv")
     assert table("again.csv") == table()
     run("predict model edges.csv --top 1000000000 --from n7 n7 --out again.csv")
     assert len(table("again.csv")) == N - sum(u == "n7" for u, _ in EDGES)
+
+
+def test_a_link_model_without_walks_is_fitted_again_with_the_test_links(run, fits):
+    assert run(f"{LINKS} --head hermitian")["head"] == "hermitian"
+    (tested, _), (final, _) = fits
+    assert tested[0].adjacency.nnz < final[0].adjacency.nnz == A.nnz
 
 
 def test_links_scores_pairs_in_their_order(run):

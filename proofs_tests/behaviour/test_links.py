@@ -22,11 +22,13 @@ TASKS = ["existence", "direction", "three_class"]
 
 
 def model(task="existence", **settings):
-    return mr.LinkPredictor(task, **{"conv": "magnet", "q": 0.2, "hidden": 24, "epochs": 100} | settings)
+    return mr.LinkPredictor(
+        task, **{"conv": "magnet", "q": 0.2, "hidden": 24, "epochs": 100, "head": "hermitian"} | settings
+    )
 
 
 @pytest.mark.parametrize("task", TASKS)
-@pytest.mark.parametrize("conv", CONVS)
+@pytest.mark.parametrize("conv", [name for name, operator in CONVS.items() if operator.hermitian])
 def test_every_layer_learns_every_task(backend, conv, task):
     split = mr.split_links(A, task)
     fitted = model(task, conv=conv, backend=backend).fit(split.graph, X, val=split.val)
@@ -42,10 +44,15 @@ def test_without_features_or_a_validation_set():
     assert scores["auc"] > 0.9
 
 
-def test_probabilities_are_calibrated_on_a_balanced_test_set():
+@pytest.mark.parametrize("head", ["walks", "hermitian"])
+def test_probabilities_are_calibrated_on_a_balanced_test_set(head):
     graph, blocks = mr.dsbm(600, clusters=6, kind="cyclic", density=0.02, between=0.1)
     split, features = mr.split_links(graph), np.eye(6)[blocks]
-    chances = model().fit(split.graph, features, val=split.val).predict_proba(split.graph, features, split.test.pairs)
+    chances = (
+        model(head=head)
+        .fit(split.graph, features, val=split.val)
+        .predict_proba(split.graph, features, split.test.pairs)
+    )
     for side in (chances[:, 1] < 0.5, chances[:, 1] >= 0.5):
         assert chances[side, 1].mean() == pytest.approx(split.test.labels[side].mean(), abs=0.06)
 
@@ -83,7 +90,7 @@ def test_validation_links_left_in_the_graph_are_not_trained_on():
 
 
 @given(
-    A=graphs(5, 12),
+    A=graphs(5, 12) | graphs(5, 12, signed=True, self_loops=False),
     q=charges(),
     conv=st.sampled_from(["magnet", "magnet-gcn", "chebnet", "gcn"]),
     order=st.sampled_from([1, 2, 0]),
@@ -119,7 +126,7 @@ def test_a_training_step_sees_exactly_the_graph_without_its_targets(backend, A, 
     M = sp.csr_array(tuple(map(host, (M.data, M.indices, M.indptr))), A.shape).toarray()
     expected = spec.propagation_matrix(left, conv, q, phase="ratio") if order else np.eye(len(A))
     np.testing.assert_allclose(M, expected, atol=1e-12)
-    counts = np.expm1(host(graph.X.dense)[:, 0, :2]) / boost
+    counts = np.expm1(host(graph.X.dense)[:, 0, :2]) / boost  # of the positive edges
     np.testing.assert_allclose(counts, np.c_[(left > 0).sum(axis=1), (left > 0).sum(axis=0)], atol=1e-9)
 
 
@@ -128,8 +135,8 @@ def test_a_training_step_sees_exactly_the_graph_without_its_targets(backend, A, 
 @pytest.mark.parametrize("task", ["existence", "three_class"])
 @pytest.mark.parametrize("k", [3, 250])
 def test_recommend_is_the_top_of_predict_proba(backend, conv, head, task, k, monkeypatch):
-    monkeypatch.setattr(ranking, "SOURCES", 4)
-    monkeypatch.setattr(ranking, "TARGETS", 50)
+    for name, value in {"TILE": 0, "GPU_TILE": 0, "FEWEST_SOURCES": 4, "FAN": 7}.items():
+        monkeypatch.setattr(ranking, name, value)
     fitted = model(task, conv=conv, head=head, epochs=5, dtype="float64", backend=backend).fit(A)
     sources = [7, 200, 7, 0, 33, 239]
     targets, scores = fitted.recommend(A, None, sources, k)
@@ -155,7 +162,11 @@ def test_recommend_needs_no_memory_for_all_the_scores():
 @pytest.mark.parametrize(
     ("settings", "arguments", "message"),
     [
-        ({"task": "sign"}, {}, "task must be one of"),
+        ({"task": "weight"}, {}, "task must be one of"),
+        ({"task": "sign"}, {}, "no negative edge"),
+        ({"one_sided": 2}, {}, "one_sided is a share"),
+        ({"conv": "dir-out"}, {}, "not Hermitian"),
+        ({"head": "walks"}, {"train": ([[1, 0], [2, 3]], [0, 1])}, "leave out train"),
         ({"head": "dot"}, {}, "head must be one of"),
         ({"weight_decay": "some"}, {}, "weight_decay, if it is not .auto., must be"),
         ({}, {"A": np.eye(3, k=1)}, "too small"),
@@ -176,10 +187,12 @@ def test_bad_input_is_named(settings, arguments, message):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"sources": [0.5]}, "sources must be integer"),
-        ({"sources": [[0, 1]]}, "sources must be integer"),
+        ({"sources": [0.5]}, "sources must hold integer"),
+        ({"sources": [[0, 1]]}, "sources must hold integer"),
         ({"sources": -1}, "sources must hold node indices from 0 to 239"),
         ({"k": 0}, "k must be"),
+        ({"missing": 0}, "missing must be"),
+        ({"missing": 1}, "missing must be"),
         ({"k": 10**12}, "lower k"),
     ],
 )

@@ -108,3 +108,22 @@ def test_limits():
         metrics.hits_at_k([0, 1], [0, 1], 0)
     with pytest.raises(ValueError, match="pass classes, not scores"):
         metrics.confusion_matrix(np.zeros(10**5), np.linspace(0, 1, 10**5))
+
+
+def test_macro_f1_is_scikit_learns():
+    from sklearn.metrics import f1_score
+
+    labels, predicted = np.random.default_rng(0).integers([[3], [4]], size=(2, 50))
+    assert metrics.macro_f1(labels, predicted) == pytest.approx(f1_score(labels, predicted, average="macro"))
+
+
+def test_recall_is_a_mean_over_sources_and_precision_over_targets():
+    edges = [[0, 1], [0, 2], [0, 3], [0, 3], [4, 1]]
+    sources = [0, 4, 5]
+    targets = np.array([[3, 9], [1, -1], [1, 2]])
+    assert metrics.recall_at_k(edges, sources, targets) == pytest.approx((1 / 3 + 1) / 2)
+    assert metrics.precision_at_k(edges, sources, targets) == pytest.approx(2 / 6)
+    with pytest.raises(ValueError, match="a row for each"):
+        metrics.recall_at_k(edges, sources, targets[:2])
+    with pytest.raises(ValueError, match="no source has"):
+        metrics.recall_at_k(edges, [5], [[1]])

@@ -6,11 +6,12 @@ from itertools import combinations
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from hypothesis import given, reject
+from hypothesis import assume, given, reject
 from hypothesis import strategies as st
 from scipy.sparse.csgraph import connected_components
 
-from magnet_ref.data.splits import split_links
+from magnet_ref.data.splits import CannotSplit, split_links
+from magnet_ref.graphs.intake import GraphWithIds
 
 MEANINGS = {  # (u → v exists, v → u exists) to the label
     "existence": {(False, False): 0, (True, False): 1, (True, True): 1},
@@ -33,10 +34,8 @@ def cases(draw):
 def split_of(A, task, options):
     try:
         return split_links(A, task, **options)
-    except ValueError as error:
-        if str(error).startswith(("A is too small", "A is too dense")):
-            reject()
-        raise
+    except CannotSplit:
+        reject()
 
 
 def unordered(pairs):
@@ -190,6 +189,39 @@ def test_density_is_refused_only_when_training_would_get_no_negative(task):
     assert split_links(A, task).train.labels.tolist().count(1) == 2
 
 
+@given(cases(), st.sampled_from([0.1, 0.5]))
+def test_signs_are_dealt_out_edge_by_edge_and_in_proportion(case, negative):
+    A, options = case
+    A = A * np.where(np.random.default_rng(0).random(A.shape) < negative, -1, 1)
+    between = A * ~np.eye(len(A), dtype=bool)
+    assume(between.min() < 0 < between.max())
+    split = split_of(A, "sign", options)
+    every = np.concatenate([pairs for pairs, _ in split[1:]])
+    assert sorted(every.tolist()) == np.argwhere(between).tolist()
+    for pairs, labels in split[1:]:
+        assert np.array_equal(labels, A[*pairs.T] > 0)
+        assert abs(labels.sum() - len(labels) * (between > 0).sum() / len(every)) <= 2
+    expected = A.copy()
+    expected[*split.val.pairs.T] = expected[*split.test.pairs.T] = 0
+    assert np.array_equal(split.graph.toarray(), expected)
+
+
+@every_task
+def test_signs_change_no_other_split(task):
+    A = np.random.default_rng(0).choice([0, 0, 0, 0, 1, -1], (20, 20))
+    assert contents(split_links(A, task))[1:] == contents(split_links(abs(A), task))[1:]
+
+
+def test_a_graph_with_ids_is_split_in_its_ids():
+    A = np.random.default_rng(0).random((20, 20)) < 0.2
+    names = np.array([f"n{20 - row}" for row in range(20)], object)
+    by_id = split_links(GraphWithIds(A, names))
+    by_row = split_links(A)
+    assert by_id.graph.nodes.tolist() == names.tolist()
+    assert (by_id.graph.adjacency != by_row.graph).nnz == 0
+    assert by_id.test.pairs.tolist() == names[by_row.test.pairs].tolist()
+
+
 @pytest.mark.parametrize(
     ("A", "options", "message"),
     [
@@ -198,7 +230,8 @@ def test_density_is_refused_only_when_training_would_get_no_negative(task):
         (np.eye(9, k=1), {}, "0 to val"),
         (np.eye(3, k=1), {"val": 0}, "0 to test"),
         (np.eye(3, k=1), {"val": 0.4, "test": 0.4}, "0 to training"),
-        (np.eye(30, k=1), {"task": "sign"}, "task must be one of"),
+        (np.eye(30, k=1), {"task": "weight"}, "task must be one of"),
+        (np.eye(30, k=1), {"task": "sign"}, "no negative edge"),
         (np.eye(30, k=1), {"val": -0.1}, "val must be"),
         (np.eye(30, k=1), {"test": 15}, "test must be"),
         (np.eye(30, k=1), {"val": 0.5, "test": 0.5}, r"val \+ test"),
