@@ -9,6 +9,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+Corner = tuple[np.ndarray | list[list[float]], float]  # a graph and its q
+
 ORDERS = (1, 2, 3, 4, 5, 8, 12)
 SMALL = 12  # nodes; larger graphs are tried too, but are too slow to search for an explanation on
 TINY = 2.0**-50  # the squares of these two still fit float32
@@ -19,8 +21,8 @@ CYCLE = np.roll(np.eye(3), 1, axis=1)
 TRIANGLE = np.array([[0, 1, 2], [1, 0, 0.5], [2, 0.5, 0]])  # undirected and weighted
 MIXED = np.array([[0, 1, 1, 0], [1, 0, 1, 0], [0, 0, 0, 1], [1, 0, 0, 0]])  # 0 ⇄ 1, and one-way cycles
 
-# Graphs with their q. Each shows as few things as it can, so that differences can be told apart.
-CORNERS: list[tuple[ArrayLike, float]] = [
+# Each corner case shows as few things as it can, so that differences can be told apart.
+CORNERS: list[Corner] = [
     ([[0]], 0.25),
     ([[1]], 0.25),
     ([[0, 0], [0, 0]], 0.25),
@@ -45,7 +47,7 @@ CORNERS: list[tuple[ArrayLike, float]] = [
     (TRIANGLE * 2.0**10 + PATH, 0.001),
     (PATH * 1001, 0.25),  # a phase of many turns shows a rounded π
 ]
-SIGNED_CORNERS: list[tuple[ArrayLike, float]] = [
+SIGNED_CORNERS: list[Corner] = [
     ([[-1]], 0.25),
     *[([[0, -1], [0, 0]], q) for q in (0, 0.25)],
     ([[0, -1], [-1, 0]], 0.25),

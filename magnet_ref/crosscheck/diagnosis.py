@@ -118,9 +118,11 @@ class Judge:
         problems = dict.fromkeys(name for call in calls for name in call.problems)
         findings = [self.problem(name, calls) for name in problems]
 
+        conventions = {difference.name for difference in variant.differences if difference.kind == "convention"}
+        followed = conventions & self.declared.keys  # in any of their forms
         differences = variant.differences ^ self.declared.differences
         for difference in sorted(differences, key=lambda difference: list(DIFFERENCES).index(difference.key)):
-            if finding := self.known(difference, variant, calls):
+            if difference.name not in followed and (finding := self.known(difference, variant, calls)):
                 findings.append(finding)
 
         if unexplained := failing(calls, variant, self.eps):
@@ -191,7 +193,7 @@ class Judge:
         expected = call.expected(self.declared)
         worst = int(np.argmax(list(map(distance, call.results, expected)))) if call.comparable else 0
         example = Counterexample(
-            **self.contract.arguments(call.case),
+            **{name: getattr(call.case, name) for name in self.contract.inputs},
             output=self.contract.outputs[worst],
             expected=expected[worst].value,
             actual=call.results[worst] if call.results else None,

@@ -62,6 +62,12 @@ TABLE = [
     convention("symmetrised-by-max", "matrix", "mean", "A_s = max(A, Aᵀ), not the mean"),
     convention("symmetrised-by-sum", "matrix", "mean", "A_s = A + Aᵀ, not the mean"),
     convention("isolated-diagonal-zero", "matrix", "isolated", "an isolated node's diagonal in L_N is 0, not 1"),
+    convention(
+        "isolated-diagonal-zero:scaled",  # it parts from the last only beside an epsilon or a clamp
+        "matrix",
+        "isolated",
+        "L_N is computed as D^-½ (D − H) D^-½, so an isolated node's diagonal is 0, not 1",
+    ),
     fault("two-way-edges-dropped", "matrix", "two-way", "two-way edges are zeroed but still count in the degrees"),
     fault(
         "two-way-edges-dropped:balanced",
@@ -119,4 +125,4 @@ TABLE = [
     fault("relu-split", "activation", "relu", "it applies a real ReLU to each part by itself"),
 ]
 DIFFERENCES = {difference.key: difference for difference in TABLE}
-CONVENTIONS = [difference.key for difference in TABLE if difference.kind == "convention"]
+CONVENTIONS = list(dict.fromkeys(difference.name for difference in TABLE if difference.kind == "convention"))

@@ -164,7 +164,7 @@ class Report:
 def assignment(name: str, value: np.ndarray | float, noise: float = 0) -> str:
     """`name = value`, on one line if it fits, and without the rounding `noise` that would bury the point."""
 
-    def number(z: complex) -> str:
+    def number(z: np.complexfloating) -> str:
         real = 0 if abs(z.real) < noise else z.real + 0  # adding 0 turns −0 into 0
         imag = 0 if abs(z.imag) < noise else z.imag
         if not imag:
@@ -174,10 +174,8 @@ def assignment(name: str, value: np.ndarray | float, noise: float = 0) -> str:
         return f"{real:.6g}{imag:+.6g}j"
 
     prefix = f"{name} = "
-    array = np.asarray(value)
-    text = np.array2string(
-        array, LINE_WIDTH, separator=", ", formatter={"all": number}, threshold=ENTRIES_SHOWN, prefix=prefix
-    )
+    with np.printoptions(linewidth=LINE_WIDTH, threshold=ENTRIES_SHOWN, formatter={"complex_kind": number}):
+        text = np.array2string(np.asarray(value, np.complex128), separator=", ", prefix=prefix)
     return prefix + (" ".join(text.split()) if len(text) < LINE_WIDTH else text)
 
 

@@ -60,7 +60,7 @@ class Variant:
         if "q-in-radians" in self:
             q = q / (2 * np.pi)
         if "q-relative" in self:
-            one_way = np.count_nonzero((A != 0) & (A.T == 0))
+            one_way = int(np.sum((A != 0) & (A.T == 0)))
             q = q / max(min(one_way, len(A)), 1)
         return -q if "phase-conjugated" in self else q
 
@@ -120,6 +120,14 @@ class Variant:
         divisors[divisors == 0] = np.inf
         return H / divisors
 
+    def identity(self, degrees: np.ndarray) -> np.ndarray:
+        """The I in L_N."""
+        if "isolated-diagonal-zero" in self:
+            return np.diag(degrees > 0)
+        if "isolated-diagonal-zero:scaled" in self:
+            return self.normalised(np.diag(degrees), degrees)
+        return np.eye(len(degrees))
+
     def laplacian(self, A: np.ndarray, q: float, normalized: bool = True) -> np.ndarray:
         """L_N = I − D^-½ H D^-½, or L_U = D − H."""
         A = self.edges(A)
@@ -127,7 +135,7 @@ class Variant:
         degrees = self.degrees(A)
         if normalized:
             H = self.normalised(H, degrees)
-            diagonal = np.diag(degrees > 0) if "isolated-diagonal-zero" in self else np.eye(len(A))
+            diagonal = self.identity(degrees)
         else:
             diagonal = np.diag(degrees)
         if "sign-flipped:edges" in self:

@@ -122,6 +122,16 @@ def test_the_report_gives_the_size_and_place_of_an_epsilon(root, text):
     assert text in str(crosscheck.laplacian(partial(theirs, root=root)))
 
 
+@pytest.mark.parametrize("epsilon", [1e-12, 1e-5])
+def test_an_epsilon_is_named_where_it_also_bends_the_diagonal(epsilon):
+    def fn(A, q):
+        scale = np.diag((by_size(A) + epsilon) ** -0.5)
+        return scale @ (np.diag(by_size(A)) - (A + A.T) / 2 * np.exp(2j * np.pi * q * (A - A.T))) @ scale
+
+    assert crosscheck.laplacian(fn).names == ["isolated-diagonal-zero", "degree-epsilon"]
+    assert crosscheck.laplacian(fn, conventions=["isolated-diagonal-zero"]).names == ["degree-epsilon"]
+
+
 def test_a_clamp_is_named_where_weights_are_ignored():
     fn = partial(theirs, read=np.sign, root=lambda d: d.clip(min=1) ** -0.5)
     assert crosscheck.laplacian(fn).names == ["weights-ignored", "degree-clamped"]
