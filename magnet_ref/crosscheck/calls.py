@@ -35,7 +35,7 @@ def distance(actual: np.ndarray, expected: Expected) -> float:
     return np.inf if np.isnan(worst) else float(worst)
 
 
-class Call:
+class FunctionCall:
     """One call of the function under test.
 
     `results` holds its outputs, if they have the right shapes. `problems` maps the name of each misbehaviour, such as
@@ -108,7 +108,7 @@ class Call:
         values = [output.value for output in self.expected(one)]
         return max(map(distance, values, self.expected(other)))
 
-    def repeats(self, other: "Call", eps: float) -> bool:
+    def repeats(self, other: "FunctionCall", eps: float) -> bool:
         """Whether two calls with outputs of the same shapes returned the same, but for rounding."""
         if not (self.comparable and other.comparable):
             return False
@@ -117,6 +117,6 @@ class Call:
         return max(map(distance, self.results, earlier)) <= eps
 
 
-def failing(calls: Sequence[Call], variant: Variant, eps: float) -> list[Call]:
+def failing(calls: Sequence[FunctionCall], variant: Variant, eps: float) -> list[FunctionCall]:
     """The calls whose results can be compared with those of `variant`, and are not the same."""
     return [call for call in calls if call.comparable and call.error(variant) > eps]

@@ -7,9 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-Corner = tuple[np.ndarray | list[list[float]], float]  # a graph and its q
+Corner = tuple[np.ndarray | Sequence[object], float]  # a graph, or its rows, and its q
 
 ORDERS = (1, 2, 3, 4, 5, 8, 12)
 SMALL = 12  # nodes; larger graphs are tried too, but are too slow to search for an explanation on
@@ -85,7 +84,7 @@ def complex_normal(rng: np.random.Generator, *shape: int) -> np.ndarray:
     return normal(rng, *shape) + 1j * normal(rng, *shape)
 
 
-def on_graph(A: ArrayLike, q: float, order: int, rng: np.random.Generator, widths: tuple[int, int] = (2, 3)) -> Case:
+def on_graph(A: object, q: float, order: int, rng: np.random.Generator, widths: tuple[int, int] = (2, 3)) -> Case:
     """A case with random features, weights and gradient, for a layer whose in and out are `widths`."""
     adjacency = np.array(A, np.float32).astype(np.float64)
     X = complex_normal(rng, len(adjacency), widths[0])

@@ -8,16 +8,16 @@ import numpy as np
 
 from .. import checks
 from . import cases
-from .calls import Call, Function, distance, failing
+from .calls import Function, FunctionCall, distance, failing
 from .cases import Case
 from .contracts import Contract
 from .differences import CONVENTIONS, DIFFERENCES, Difference
 from .report import Counterexample, Finding, Report
-from .search import Search
+from .search import Explainer
 from .variants import Variant
 
 Seed = int | np.random.Generator | None
-Symptom = Callable[[Call], bool]  # whether a call shows a finding
+Symptom = Callable[[FunctionCall], bool]  # whether a call shows a finding
 
 PRECISIONS = ("float16", "float32", "float64")  # coarsest first, which is also their order as text
 FLOAT16_RANGE = 2.0**8  # sizes between its inverse and it have products that fit float16
@@ -34,8 +34,8 @@ def diagnose(contract: Contract, fn: Function, conventions: Iterable[str], preci
     if precision is not None:
         checks.choice("precision", precision, PRECISIONS)
 
-    def run(case: Case) -> Call:
-        return Call(contract, fn, contract.admitted(case))
+    def run(case: Case) -> FunctionCall:
+        return FunctionCall(contract, fn, contract.admitted(case))
 
     takes_graph = "adjacency" in contract.inputs
     order = cases.usual_order(contract.orders)
@@ -74,7 +74,7 @@ def declared_variant(conventions: Iterable[str]) -> Variant:
     return variant
 
 
-def returned_precision(calls: Sequence[Call]) -> str:
+def returned_precision(calls: Sequence[FunctionCall]) -> str:
     """The coarsest precision among the results' dtypes."""
     dtypes = {result.real.dtype.name for call in calls for result in call.results}
     return min(dtypes.intersection(PRECISIONS), default="float64")
@@ -90,20 +90,20 @@ class Judge:
     """Turns calls into findings, at the machine epsilon `eps`."""
 
     contract: Contract
-    run: Callable[[Case], Call]
+    run: Callable[[Case], FunctionCall]
     declared: Variant
-    probe: Call | None
+    probe: FunctionCall | None
     eps: float
 
-    def matches(self, call: Call, variant: Variant) -> bool:
+    def matches(self, call: FunctionCall, variant: Variant) -> bool:
         return call.error(variant) <= self.eps
 
-    def explain(self, calls: Sequence[Call]) -> Variant:
+    def explain(self, calls: Sequence[FunctionCall]) -> Variant:
         """The variant that best explains the calls on small graphs."""
         small = [call for call in calls if len(call.case.adjacency) <= cases.SMALL]
-        return Search(small, self.contract.suspects(), self.probe, self.eps).explain(self.declared)
+        return Explainer(small, self.contract.suspects(), self.probe, self.eps).explain(self.declared)
 
-    def stale_cache(self, twins: dict[str, tuple[Call, Call]]) -> Finding | None:
+    def stale_cache(self, twins: dict[str, tuple[FunctionCall, FunctionCall]]) -> Finding | None:
         """A finding if one twin got the other's result, where the function's own formula would give another."""
         for change, (first, second) in twins.items():
             if second.repeats(first, self.eps):
@@ -113,7 +113,7 @@ class Judge:
                     return self.finding("stale-cache", "fault", text, second)
         return None
 
-    def findings(self, calls: Sequence[Call], variant: Variant) -> list[Finding]:
+    def findings(self, calls: Sequence[FunctionCall], variant: Variant) -> list[Finding]:
         """Misbehaviour first, then each way in which `variant` is not as declared, then what it leaves unexplained."""
         problems = dict.fromkeys(name for call in calls for name in call.problems)
         findings = [self.problem(name, calls) for name in problems]
@@ -129,18 +129,18 @@ class Judge:
             findings.append(self.not_repeatable(unexplained) or self.unknown(variant, unexplained))
         return findings
 
-    def problem(self, name: str, calls: Sequence[Call]) -> Finding:
-        def shows(call: Call) -> bool:
+    def problem(self, name: str, calls: Sequence[FunctionCall]) -> Finding:
+        def shows(call: FunctionCall) -> bool:
             return name in call.problems
 
         call = self.shrink(next(filter(shows, calls)), shows)
         return self.finding(name, "fault", call.problems[name], call)
 
-    def known(self, difference: Difference, variant: Variant, calls: Sequence[Call]) -> Finding | None:
+    def known(self, difference: Difference, variant: Variant, calls: Sequence[FunctionCall]) -> Finding | None:
         """A finding for `difference`, if some call cannot be explained without it."""
         rivals = variant.toggled(difference), self.declared
 
-        def shows(call: Call) -> bool:
+        def shows(call: FunctionCall) -> bool:
             return self.matches(call, variant) and not any(self.matches(call, rival) for rival in rivals)
 
         first = next(filter(shows, calls), None)
@@ -153,22 +153,22 @@ class Judge:
         text = difference.description.format(epsilon=f"{difference.epsilon:.2g}")
         return self.finding(difference.name, difference.kind, text, call)
 
-    def not_repeatable(self, unexplained: Sequence[Call]) -> Finding | None:
+    def not_repeatable(self, unexplained: Sequence[FunctionCall]) -> Finding | None:
         for call in unexplained[:REPEATED_CALLS]:
             if not self.run(call.case).repeats(call, self.eps):
                 text = "the same inputs gave two results; look for dropout, random weights or state kept between calls"
                 return self.finding("not-repeatable", "fault", text, call)
         return None
 
-    def unknown(self, variant: Variant, unexplained: Sequence[Call]) -> Finding:
-        def shows(call: Call) -> bool:
+    def unknown(self, variant: Variant, unexplained: Sequence[FunctionCall]) -> Finding:
+        def shows(call: FunctionCall) -> bool:
             return call.comparable and not self.matches(call, variant) and not self.matches(call, self.declared)
 
         first = next(filter(shows, unexplained), unexplained[0])
         text = f"no known difference explains {len(unexplained)} of the cases"
         return self.finding("unknown", "unknown", text, self.shrink(first, shows))
 
-    def shrink(self, call: Call, shows: Symptom) -> Call:
+    def shrink(self, call: FunctionCall, shows: Symptom) -> FunctionCall:
         """Simplify one step at a time for as long as the finding still shows."""
         budget = float(SHRINKING_CALLS)
         start = 0  # the steps before this one have just failed, so they wait until the later ones are used up
@@ -188,7 +188,7 @@ class Judge:
                     return call
                 start = 0
 
-    def finding(self, name: str, kind: str, text: str, call: Call) -> Finding:
+    def finding(self, name: str, kind: str, text: str, call: FunctionCall) -> Finding:
         """A finding whose counterexample shows the output of `call` that is furthest off."""
         expected = call.expected(self.declared)
         worst = int(np.argmax(list(map(distance, call.results, expected)))) if call.comparable else 0

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
-from .calls import Call, failing
+from .calls import FunctionCall, failing
 from .differences import DIFFERENCES, Difference
 from .variants import Variant
 
@@ -17,12 +17,12 @@ CLAMP_AT_ONE = DIFFERENCES["degree-clamped"]._replace(epsilon=1.0)  # it shows e
 
 
 @dataclass
-class Search:
+class Explainer:
     """A climb from one variant to a neighbour under which fewer calls fail, until there is none."""
 
-    calls: Sequence[Call]  # on small graphs, simplest first
+    calls: Sequence[FunctionCall]  # on small graphs, simplest first
     suspects: Sequence[Difference]
-    probe: Call | None  # on `cases.probe`, if the function takes a graph
+    probe: FunctionCall | None  # on `cases.probe`, if the function takes a graph
     eps: float  # the machine epsilon that the function is held to
 
     def explain(self, declared: Variant) -> Variant:
@@ -52,7 +52,9 @@ class Search:
     def count_failures(self, variant: Variant) -> int:
         return len(failing(self.calls, variant, self.eps))
 
-    def cures(self, call: Call, variant: Variant, suspects: Sequence[Difference], size: int) -> Iterator[Variant]:
+    def cures(
+        self, call: FunctionCall, variant: Variant, suspects: Sequence[Difference], size: int
+    ) -> Iterator[Variant]:
         """`variant` with `size` of the suspects toggled, all of them needed, so that `call` passes."""
 
         def mends(toggles: Sequence[Difference]) -> bool:
@@ -89,7 +91,7 @@ class Search:
         return [*guards, CLAMP_AT_ONE]
 
 
-def measure(guard: Difference, variant: Variant, probe: Call) -> Difference | None:
+def measure(guard: Difference, variant: Variant, probe: FunctionCall) -> Difference | None:
     """`guard` with the epsilon that gives the probe's edge the size that the function gave it, if there is one."""
 
     def edge(epsilon: float) -> float:
