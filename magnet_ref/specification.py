@@ -27,6 +27,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import log_softmax, softmax
 
 Weights = dict[str, np.ndarray]  # as in a fitted model's `weights_`
 Backprop = Callable[[np.ndarray], np.ndarray]
@@ -89,7 +90,7 @@ def propagation_matrix(
     """The matrix M that a kind of layer multiplies by. The paper has the first two kinds."""
     A = dense(A, self_loops)
     identity = np.eye(len(A))
-    if conv == "magnet":  # 2 L_N / λ_max − I, taking λ_max to be its bound, 2
+    if conv == "magnet":  # 2 L_N / λ_max − I. The paper's text has the true λ_max; we take its bound, 2
         return magnetic_laplacian(A, q, phase=phase) - identity
     if conv == "magnet-gcn":
         return normalise(A + identity) * np.exp(1j * theta(A, q, phase))
@@ -97,7 +98,7 @@ def propagation_matrix(
 
 
 def chebyshev(M: np.ndarray, order: int) -> list[np.ndarray]:
-    """The filters of a "magnet" layer: T₀(M), …, T_order(M). A "magnet-gcn" layer has the one filter [M]."""
+    """The filters of a "magnet" layer: T₀(M), …, T_order(M). A "magnet-gcn" layer has one, Mᵒʳᵈᵉʳ."""
     T = [np.eye(len(M), dtype=M.dtype), M]
     while len(T) <= order:
         T.append(2 * M @ T[-1] - T[-2])
@@ -164,7 +165,10 @@ def gather(Z: np.ndarray, nodes: np.ndarray) -> tuple[np.ndarray, Backprop]:
 
 
 def side_by_side(Z: np.ndarray, pairs: np.ndarray) -> tuple[np.ndarray, Backprop]:
-    """The paper's link head: z_u beside z_v, for each row (u, v) of `pairs`."""
+    """The paper's link head: z_u beside z_v, for each row (u, v) of `pairs`.
+
+    Unwound, that is [Re u, Re v, Im u, Im v]. The paper unwinds first, which only reorders the head's weights.
+    """
     z_u, back_u = gather(Z, pairs[:, 0])
     z_v, back_v = gather(Z, pairs[:, 1])
 
@@ -187,17 +191,12 @@ def linear(H: np.ndarray, W: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, Bac
     return H @ W + b, lambda G: (G @ W.T, H.T @ G, G.sum(axis=0))
 
 
-def softmax(logits: np.ndarray) -> np.ndarray:
-    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return odds / odds.sum(axis=1, keepdims=True)
-
-
 def cross_entropy(logits: np.ndarray, labels: np.ndarray) -> tuple[float, np.ndarray]:
     """The mean of −log P(label), and its gradient for the logits."""
-    p = softmax(logits)
-    one_hot = np.eye(p.shape[1])[labels]
-    loss = -np.log((p * one_hot).sum(axis=1)).mean()
-    return loss, (p - one_hot) / len(labels)
+    one_hot = np.eye(logits.shape[1])[labels]
+    log_p = log_softmax(logits, axis=1)
+    loss = -(one_hot * log_p).sum(axis=1).mean()
+    return loss, (np.exp(log_p) - one_hot) / len(labels)
 
 
 # 3. The network.
@@ -209,14 +208,14 @@ class MagNet:
 
     T: list[np.ndarray]  # the filters, which every layer shares
     layers: int = 2
-    head: str = "node"  # or for links "linear", the paper's, or "hermitian"
-    activation: bool = True
+    head: str = "node"  # or for links "linear", the paper's, or "hermitian", ours
+    activation: bool = True  # ours: False leaves the ReLU out
     normalize: bool = False  # ours: whether each layer ends by scaling its rows to unit length
 
 
 def embed(net: MagNet, weights: Weights, X: np.ndarray) -> tuple[np.ndarray, Callable[[np.ndarray], Weights]]:
     """The last layer's output [nodes, hidden], from real features X. `backprop` gives the layers' gradients."""
-    Z = X + 1j * X if np.iscomplexobj(net.T[0]) else X
+    Z = X + 1j * X if np.iscomplexobj(net.T[0]) else X  # as the authors' code makes real features complex
     tape = []
     for i in range(net.layers):
         feeds_product = net.head == "hermitian" and i == net.layers - 1  # which needs both signs, so no ReLU
@@ -227,7 +226,7 @@ def embed(net: MagNet, weights: Weights, X: np.ndarray) -> tuple[np.ndarray, Cal
         tape.append((back_conv, back_bias, back_relu, back_scale))
 
     def backprop(G: np.ndarray) -> Weights:
-        gradients = {"filters": np.zeros_like(net.T)}
+        gradients = {"filters": np.zeros_like(net.T)}  # they are no weights: only `charge_gradient` reads this
         for i in reversed(range(net.layers)):
             back_conv, back_bias, back_relu, back_scale = tape[i]
             G = back_scale(G)
@@ -268,7 +267,7 @@ def forward(
 def probabilities(net: MagNet, weights: Weights, X: np.ndarray, places: np.ndarray) -> np.ndarray:
     """The chance of each class [m, classes]."""
     logits, _ = forward(net, weights, X, places)
-    return softmax(logits)
+    return softmax(logits, axis=1)
 
 
 def loss_and_gradients(
@@ -284,7 +283,7 @@ def loss_and_gradients(
 
 
 def initial_weights(net: MagNet, features: int, hidden: int, classes: int, rng: np.random.Generator) -> Weights:
-    """Glorot-uniform matrices. Biases are small and random, since zero ones leave values on the ReLU's jump."""
+    """Glorot-uniform matrices. Ours: small random biases, since zero ones leave values on the ReLU's jump."""
     weights = {}
 
     def add(name: str, *shape: int) -> None:
@@ -312,7 +311,10 @@ def train(
     weight_decay: float = 5e-4,
     dropout: float = 0.5,
 ) -> Weights:
-    """The weights after `epochs` steps of Adam on the whole graph, with the L2 penalty added to the gradient."""
+    """The weights after `epochs` steps of Adam on the whole graph, with the L2 penalty added to the gradient.
+
+    The paper, and the estimators, also watch a validation loss, and keep the epoch where it is least.
+    """
     beta1, beta2, epsilon = 0.9, 0.999, 1e-8
     weights = dict(weights)
     mean = {name: np.zeros_like(w) for name, w in weights.items()}

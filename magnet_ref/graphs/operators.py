@@ -23,7 +23,8 @@ class Operator:
     Parameters
     ----------
     build : function (A, phase) → Polar
-        M for every q, from a float64 `csr_array`. For a real matrix, return `Polar.real(M)`.
+        M for every q, from a float64 `csr_array`. For a real matrix, return `Polar.real(M)`. Training may
+        reorder the nodes of A, so M must follow from A alone.
     magnetic : bool
         Whether the layer is complex and depends on q, or real and ignores it.
     chebyshev : bool

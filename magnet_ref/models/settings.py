@@ -31,11 +31,11 @@ epochs : int
 patience : int or None
     Stop this long after the best epoch. None runs every epoch.
 phase : str
-    How weights enter the phase: "weight" as in the paper, "ratio" or "sign".
+    How weights enter the phase: "weight" as in the paper, "ratio" or "presence".
 self_loops : "keep" or "drop"
     What becomes of the graph's own self-loops.
 renormalize : bool
-    Whether to add a self-loop to every node before normalising.
+    Whether "digcn" normalises its matrix symmetrically once more, as its authors' code does.
 edge_weights : "keep", "ignore" or "auto"
     Whether the sizes of the weights count. Their signs always do.
 node_vectors : bool or "auto"

@@ -21,6 +21,11 @@ class Reach(NamedTuple):
     def everything(cls, nodes: int, hops: int) -> "Reach":
         return cls([nodes] * (hops + 1), [nodes] * (hops + 1))
 
+    @property
+    def from_input(self) -> "Reach":
+        """The same counts k products away from the input, which is how far Pₖ X is."""
+        return Reach(self.forward[::-1], self.backward[::-1])
+
     def between(self, start: int, stop: int) -> "Reach":
         """The reach of the part of a network that lies from `start` to `stop` products away from its output."""
         return Reach(self.forward[start : stop + 1], self.backward[start : stop + 1])

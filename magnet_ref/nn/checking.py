@@ -30,7 +30,8 @@ def check_gradients(objective: Objective, tolerance: float = 1e-5, rng: int = 0)
     Raises
     ------
     AssertionError
-        Names the arrays whose gradients are wrong. A mistake in a layer's gradient for X shows in the layers before it.
+        Names the arrays whose gradients are wrong. A layer's dX is checked through the layers before it, so to check
+        that, do not put it first.
 
     Examples
     --------
@@ -45,10 +46,14 @@ def check_gradients(objective: Objective, tolerance: float = 1e-5, rng: int = 0)
     generator = np.random.default_rng(rng)
     errors = {name: relative_error(objective, name, generator) for name in objective.parameters}
     if wrong := [f"{name} by {error:.1e}" for name, error in errors.items() if not error <= tolerance]:
-        raise AssertionError(f"gradients differ from finite differences: {', '.join(wrong)}")
+        raise AssertionError(
+            f"gradients differ from finite differences: {', '.join(wrong)}. "
+            "The mistake is in the last layer named, or in the dX that the part after it sends back"
+        )
     return errors
 
 
+@np.errstate(all="ignore")  # NaN is reported below
 def relative_error(objective: Objective, name: str, rng: np.random.Generator) -> float:
     """How far one array's gradient is from the slope of the loss, along a random direction."""
     ops = objective.parameters.ops
@@ -61,6 +66,9 @@ def relative_error(objective: Objective, name: str, rng: np.random.Generator) ->
         ops.write(parameter.value, weights)
         objective.gradient(key, scores)
         return float(ops.to_numpy(scores)[0, 0])
+
+    if not np.isfinite(loss(start)):
+        raise ValueError("the loss is NaN or infinite, so it has no gradient to check; look at the forward pass")
 
     def slope(direction: np.ndarray, step: float) -> float:
         return (loss(start + step * direction) - loss(start - step * direction)) / (2 * step)

@@ -106,7 +106,9 @@ def propagate_then_project(
         if not needs_dX and slope is None:
             return G
         projected = {k: ops.matmul(G, Wk.T) for k, Wk in zip(P.degrees, W.value, strict=True)}
-        gradients = P.adjoint.combine(projected, reach.backward[::-1], last_k=0 if needs_dX else 1)  # of each Pₖ X
+        # Clenshaw's partial sums are the gradients of P₀X, P₁X, …. Only dX needs the first; a learned q, the others.
+        last_k = 0 if needs_dX else 1
+        gradients = P.adjoint.combine(projected, reach.from_input.backward, last_k)
         if slope is not None:
             for k in range(P.order):
                 slope.add(P.factor(k + 1), X=expanded[k], G=gradients[k + 1])

@@ -8,7 +8,7 @@ from . import steps
 from .parameters import Parameter, Shapes
 from .steps import Backprop, Dropout
 
-Places = slice | Array  # a run of nodes, or pairs of nodes [m, 2] in int32
+Places = slice | Array  # a run of nodes, or in int32 nodes [m] or pairs of them [m, 2]
 
 
 @dataclass(eq=False)
@@ -123,6 +123,6 @@ class HermitianHead(Head):
 
 
 def as_pairs(head: Head, places: Places) -> Array:
-    if isinstance(places, slice):
+    if isinstance(places, slice) or places.ndim != 2:
         raise ValueError(f"{type(head).__name__} reads pairs [m, 2], not nodes; give pairs, or use NodeHead")
     return places

@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
 from numpy.typing import DTypeLike
 
 from ..backends import Array, Backend
@@ -79,11 +80,13 @@ class GraphInput:
         X: Input,
         reach: Reach,
         dtype: DTypeLike,
+        order: np.ndarray | None = None,
         mutable: bool = False,
     ) -> None:
         self.ops = ops
         self.X = X
         self.reach = reach
+        self.order = order  # which of the caller's nodes each row is, if they have been reordered
         self.learns_q = q == "learn"
         self.slope: Slope | None = None
         self.expanded: list[Array] | None = None  # the first layer's Pₖ X, if `Layer.prepare` has found it worthwhile

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import KW_ONLY, dataclass
 
+from .. import checks
 from ..backends import Array
 from ..graphs.operators import CONVS, Operator
 from . import steps
@@ -27,12 +28,17 @@ class Layer(ABC):
     width : int
         The number of columns that it gives.
     operator : Operator
-        Where its matrix M comes from. The default is MagNet's, L_N − I.
+        Where its matrix M comes from, such as `CONVS["gcn"]`. The default is MagNet's, L_N − I.
     """
 
     width: int
     _: KW_ONLY
     operator: Operator = CONVS["magnet"]
+
+    def __post_init__(self) -> None:
+        checks.integer("width", self.width, 1)
+        if not isinstance(self.operator, Operator):
+            raise ValueError(f"operator must be an Operator, such as nn.CONVS['magnet-gcn'], not {self.operator!r}")
 
     @property
     def hops(self) -> int | None:
@@ -82,6 +88,10 @@ class Convolution(Layer):
     relu: bool = True
     normalize: bool = False
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.integer("order", self.order, 1)
+
     @property
     def hops(self) -> int:
         return self.order
@@ -111,7 +121,7 @@ class Convolution(Layer):
         if is_first and not (is_narrow and graph.learns_q):  # a learned q cannot `prepare` narrow features
             return project_then_propagate(P, X, W, reach, needs_dX=False, slope=graph.slope)
         assert X.dense is not None
-        expanded = P.expand(X.dense, reach.forward[::-1])
+        expanded = P.expand(X.dense, reach.from_input.forward)
         return propagate_then_project(P, expanded, W, reach, needs_dX=not is_first, slope=graph.slope)
 
     def prepare(self, graph: GraphInput) -> None:
@@ -121,7 +131,7 @@ class Convolution(Layer):
             return
         planes = 2 if self.operator.magnetic else 1
         if X.shape[2] <= 2 * self.width and self.order * planes * X.nbytes <= MOST_PRECOMPUTED:
-            graph.expanded = self.filter(graph).expand(X, graph.reach.forward[::-1])
+            graph.expanded = self.filter(graph).expand(X, graph.reach.from_input.forward)
 
     def filter(self, graph: GraphInput) -> Filter:
         return Filter(graph.ops, graph.M, graph.adjoint, self.order, self.operator.chebyshev)

@@ -24,7 +24,10 @@ def weight_shapes(layers: Sequence[Layer], head: Head, features: int) -> Shapes:
     parts = {}
     width = features
     for i, layer in enumerate(layers):
-        parts[f"conv{i}"] = layer.shapes(width)
+        shapes = layer.shapes(width)
+        if not all(isinstance(shape, tuple) and shape for shape in shapes.values()):
+            raise ValueError(f"{type(layer).__name__}.shapes must give tuples, with (1,) for a number, not {shapes}")
+        parts[f"conv{i}"] = shapes
         width = layer.width
     planes = 2 if layers[-1].operator.magnetic else 1
     parts["head"] = head.shapes(planes, width)
@@ -78,6 +81,8 @@ class Network:
         backend: str | Backend = "auto",
         dtype: DTypeLike = "float32",
     ) -> None:
+        if not all(isinstance(layer, Layer) for layer in layers) or not isinstance(head, Head):
+            raise ValueError("layers and head must be objects, such as [Convolution(16)] and NodeHead(2)")
         if not layers or any(layer.operator != layers[0].operator for layer in layers):
             raise ValueError("layers must be a list of one or more layers, all with the same operator")
         self.layers = list(layers)
@@ -112,12 +117,14 @@ class Network:
     def recordable(self) -> bool:
         return all(map(is_recordable, [*self.layers, self.head]))
 
-    def on(self, polar: Polar, X: Input, reach: Reach | None = None, mutable: bool = False) -> GraphInput:
-        """The graph as this network reads it. With `reach`, the nodes are in the order of `by_reach`."""
+    def on(
+        self, polar: Polar, X: Input, reach: Reach | None = None, order: np.ndarray | None = None, mutable: bool = False
+    ) -> GraphInput:
+        """The graph as this network reads it. `reach` and `order` are from `by_reach`, if that was used."""
         if reach is None or not self.operator.local or any(layer.hops is None for layer in self.layers):
             reach = Reach.everything(polar.magnitude.shape[0], self.hops)
         reach = reach.between(0, self.hops)
-        return GraphInput(self.ops, self.operator, polar, self.q, X, reach, self.dtype, mutable)
+        return GraphInput(self.ops, self.operator, polar, self.q, X, reach, self.dtype, order, mutable)
 
     def embed(self, graph: GraphInput) -> tuple[Array, Backprop]:
         """The last layer's output on the leading `graph.reach.forward[0]` rows, and the way back."""

@@ -11,7 +11,7 @@ from .. import checks
 from ..backends import Array
 from ..graphs import matrices
 from .blocks import by_reach
-from .heads import Places
+from .heads import NodeHead, Places
 from .inputs import GraphInput
 from .losses import CrossEntropy, Examples, Loss
 from .network import Network, checked_rows, is_recordable
@@ -129,16 +129,19 @@ def supervised(
     if train_rows.ndim != val_rows.ndim:
         raise ValueError("train and val must both hold nodes, or both hold pairs")
 
+    if not isinstance(loss, Loss):
+        raise ValueError(f"loss must be an object of a subclass of Loss, such as CrossEntropy(), not {loss!r}")
+    known = np.concatenate([train_rows, val_rows])
+    if known.ndim == 1 and len(np.unique(known)) < len(known):
+        raise ValueError("train and val must list each node at most once between them")
+
     train_places: Places
     val_places: Places
-    if train_rows.ndim == 2:
+    if known.ndim == 2 or not isinstance(network.head, NodeHead):
         order, reach = np.arange(nodes), None
         train_places = ops.asarray(train_rows, np.int32)
         val_places = ops.asarray(val_rows, np.int32)
-    else:
-        known = np.concatenate([train_rows, val_rows])
-        if len(np.unique(known)) < len(known):
-            raise ValueError("train and val must list each node at most once between them")
+    else:  # it reads runs of rows, so the known nodes go first
         order, reach = by_reach(adjacency, train_rows, val_rows, network.hops)
         order[: len(known)] = known  # the same nodes, in the order of their targets
         train_places = slice(len(train_rows))
@@ -153,12 +156,13 @@ def supervised(
         if is_classes and (targets.ndim != 1 or not np.isin(targets, range(network.head.outputs)).all()):
             raise ValueError(f"{name}'s targets must be classes from 0 to {network.head.outputs - 1}")
         weights = ops.asarray(np.full(count, 1 / count), network.dtype)
-        return Examples(places, ops.asarray(targets, np.int32 if is_classes else network.dtype), weights)
+        dtype = np.int32 if is_classes else network.dtype if targets.dtype.kind == "f" else targets.dtype
+        return Examples(places, ops.asarray(targets, dtype), weights)
 
     polar = network.operator.polar(adjacency[order][:, order].sorted_indices(), network.phase)
     return Supervised(
         network,
-        network.on(polar, network.input(X, order), reach),
+        network.on(polar, network.input(X, order), reach, order),
         loss,
         examples("train", train_places, len(train_rows), train[1]),
         examples("val", val_places, len(val_rows), val[1]),

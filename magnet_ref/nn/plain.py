@@ -1,11 +1,12 @@
 """Layers, heads and losses that are written in plain NumPy, in the manner of `specification.py`.
 
-They run on every backend and give the same result there. They see every row, as copies on the host, and an epoch that
-holds one is never replayed.
+They run on every backend and give the same result there. They see every node, in the caller's order, as copies on
+the host. An epoch that holds one is never replayed.
 """
 
 from abc import abstractmethod
 from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -19,6 +20,8 @@ from .layers import Layer
 from .losses import Examples, Loss
 from .parameters import Parameter, Weights
 from .steps import Backprop
+
+Result = TypeVar("Result")
 
 
 class PlainLayer(Layer):
@@ -61,22 +64,27 @@ class PlainLayer(Layer):
     ) -> tuple[Array, Backprop]:
         ops = graph.ops
         planes = 2 if self.operator.magnetic else 1
-        M = sp.csr_array(to_host(graph.M[graph.M.shape]), copy=True)
+        nodes = graph.M.shape[0]
+        # Training may have reordered the nodes. A plain layer sees the caller's order, as it will when it predicts.
+        order = np.arange(nodes) if graph.order is None else graph.order
+        restore = np.argsort(order)
+        M = sp.csr_array(to_host(graph.M[graph.M.shape]))[restore][:, restore]
         dtype = M.data.real.dtype
-        inputs = columns_of(ops, X, planes)
+        inputs = columns_of(ops, X, planes)[restore]
         weights = {name: ops.to_numpy(parameter.value).copy() for name, parameter in parameters.items()}
-        Z, back = self.apply(M, inputs, weights)
-        require_shape(self, "output", Z, (len(inputs), self.width))
+        Z, back = as_pair(self, "apply", "Z, backprop", self.apply(M, inputs, weights))
+        require_shape(self, "output", Z, (nodes, self.width))
 
         def backprop(G: Array) -> Array:
-            dX, gradients = back(padded(from_planar(ops, G, planes), len(inputs)))
+            dZ = padded(from_planar(ops, G, planes), nodes)[restore]
+            dX, gradients = as_pair(self, "backprop", "dX, {name: gradient}", back(dZ))
             require_shape(self, "gradient for X", dX, inputs.shape)
             for name, parameter in parameters.items():
                 require_shape(self, f"gradient for {name!r}", gradients.get(name), weights[name].shape)
                 ops.write(parameter.grad, np.real(gradients[name]))
-            return to_planar(ops, dX, planes, dtype)
+            return to_planar(ops, dX[order], planes, dtype)
 
-        return to_planar(ops, Z, planes, dtype), backprop
+        return to_planar(ops, Z[order], planes, dtype), backprop
 
 
 class PlainHead(Head):
@@ -113,7 +121,7 @@ class PlainHead(Head):
     def read(self, ops: Backend, Z: Array, places: Places) -> tuple[Array, Backprop]:
         nodes, planes, width = Z.shape
         asked = np.arange(nodes)[places] if isinstance(places, slice) else ops.to_numpy(places).copy()
-        rows, back = self.apply(from_planar(ops, Z, planes), asked)
+        rows, back = as_pair(self, "apply", "rows, backprop", self.apply(from_planar(ops, Z, planes), asked))
         require_shape(self, "output", rows, (len(asked), self.columns(width)))
 
         def backprop(G: Array) -> Array:
@@ -143,7 +151,8 @@ class PlainLoss(Loss):
     def forward(self, ops: Backend, outputs: Array, examples: Examples, scores: Array) -> Array:
         values = from_planar(ops, outputs, planes=1)
         weights = ops.to_numpy(examples.weights)
-        losses, gradient = self.apply(values, ops.to_numpy(examples.targets).copy())
+        targets = ops.to_numpy(examples.targets).copy()
+        losses, gradient = as_pair(self, "apply", "losses, gradient", self.apply(values, targets))
         require_shape(self, "losses", losses, weights.shape)
         require_shape(self, "gradient", gradient, values.shape)
         ops.write(scores, (weights @ losses, 0))
@@ -179,6 +188,12 @@ def columns_of(ops: Backend, X: Input, planes: int) -> np.ndarray:
 def padded(G: np.ndarray, rows: int) -> np.ndarray:
     """A gradient with the rows of zeros that it had left out."""
     return np.pad(G, [(0, rows - len(G)), (0, 0)])
+
+
+def as_pair(part: object, function: str, wanted: str, result: Result) -> Result:
+    if not isinstance(result, tuple) or len(result) != 2:
+        raise ValueError(f"{type(part).__name__}'s {function} must end in: return {wanted}")
+    return result
 
 
 def require_shape(part: object, what: str, array: np.ndarray | None, shape: tuple[int, ...]) -> None:

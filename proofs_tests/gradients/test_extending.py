@@ -111,6 +111,42 @@ def test_prediction_on_all_rows_gives_the_kept_validation_loss(backend, name, fe
     assert (errors**2).sum(axis=1).mean() == pytest.approx(min(history.val_loss))
 
 
+class Offsets(nn.PlainLayer):
+    """Z = X + a row for each node, so it must always see the nodes in one order."""
+
+    def shapes(self, inputs):
+        return {"weight": (120, inputs)}
+
+    def apply(self, M, X, weights):
+        return X + weights["weight"], lambda G: (G, {"weight": G.real})
+
+
+class Marked(nn.PlainHead):
+    """Scales each node's row by a number of its own."""
+
+    def apply(self, Z, places):
+        def backprop(G):
+            dZ = np.zeros_like(Z)
+            dZ[places] = G * X[places, :1]
+            return dZ
+
+        return Z[places] * X[places, :1], backprop
+
+
+class Picked(nn.PlainLoss):
+    """Minus the output of the right class, which needs integer targets."""
+
+    def apply(self, outputs, targets):
+        return -outputs[np.arange(len(targets)), targets], -np.eye(3)[targets]
+
+
+@pytest.mark.parametrize(("layer", "head"), [(Offsets(3), nn.NodeHead(3)), (nn.Convolution(3), Marked(3))])
+def test_parts_that_know_particular_nodes_see_them_in_the_callers_order(layer, head):
+    network = nn.Network([layer], head, 3, backend="numpy", dtype="float64")
+    history = nn.train(nn.supervised(network, A, X, Picked(), (TRAIN, Y[TRAIN]), (VAL, Y[VAL])), 5, monitor="last")
+    assert -network.predict(A, X)[TRAIN, Y[TRAIN]].mean() == pytest.approx(history.train_loss[-1])
+
+
 def test_only_parts_that_say_so_themselves_are_replayed():
     ours = [nn.Convolution(4)]
     assert objective(ours, nn.NodeHead(3), "numpy").can_replay
@@ -134,7 +170,7 @@ def test_a_missing_conjugate_is_caught_in_the_layers_before_it():
 
     task = objective([nn.Convolution(4), Wrong(4)], nn.NodeHead(3), "numpy")
     before = task.parameters.flat.value.copy()
-    with pytest.raises(AssertionError, match=r": conv0.weight by \S+ conv0.bias by \S+$"):
+    with pytest.raises(AssertionError, match=r": conv0.weight by \S+ conv0.bias by \S+ The mistake"):
         nn.check_gradients(task)
     np.testing.assert_array_equal(task.parameters.flat.value, before)
 
@@ -149,6 +185,21 @@ def test_a_wrong_shape_never_reaches_a_kernel():
         nn.train(objective([Narrow(4)], nn.NodeHead(3), "numpy"))
 
 
+@pytest.mark.parametrize(
+    ("methods", "message"),
+    [
+        ({"shapes": lambda self, inputs: {"bias": self.width}}, "Mine.shapes must give tuples"),
+        ({"apply": lambda self, M, X, weights: X}, "Mine's apply must end in: return Z, backprop"),
+        ({"apply": lambda self, M, X, weights: (X, lambda G: G)}, "Mine's backprop must end in: return dX"),
+        ({"apply": lambda self, M, X, weights: (X, lambda G: (G, {}))}, "gradient for 'weight' must have the shape"),
+        ({"apply": lambda self, M, X, weights: (X * np.nan, lambda G: (G, weights))}, "the loss is NaN"),
+    ],
+)
+def test_a_newcomers_mistakes_are_named(methods, message):
+    with pytest.raises(ValueError, match=message):
+        nn.check_gradients(objective([type("Mine", (Global,), methods)(3)], nn.NodeHead(3), "numpy"))
+
+
 def test_an_operator_that_reaches_past_neighbours_is_computed_whole(backend):
     far = nn.Operator(lambda A, phase: nn.Polar.real(A @ A @ A / 100))
     network = nn.Network([nn.Convolution(4, operator=far)], nn.NodeHead(1), 3, backend=backend, dtype="float64")
@@ -156,7 +207,7 @@ def test_an_operator_that_reaches_past_neighbours_is_computed_whole(backend):
     assert (network.predict(A, X)[1, 0] - 2) ** 2 == pytest.approx(history.val_loss[0])
 
 
-@pytest.mark.parametrize("conv", [Global(8), Halved(8), TWISTED], ids=["plain layer", "subclass", "operator"])
+@pytest.mark.parametrize("conv", [Global(8), Offsets(3), Halved(8), TWISTED], ids=lambda conv: type(conv).__name__)
 def test_an_estimator_takes_a_layer_or_an_operator(fast_backend, conv, tmp_path):
     fast, plain = (
         mr.NodeClassifier(conv, q=0.2, epochs=20, dtype="float64", backend=backend).fit(A, X, Y, TRAIN, VAL)

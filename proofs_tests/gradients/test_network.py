@@ -16,7 +16,7 @@ from magnet_ref.graphs.operators import CONVS
 from magnet_ref.nn import steps
 from magnet_ref.nn.inputs import charge
 
-PLAIN = {"hidden": 3, "epochs": 1, "scaling": False, "dtype": "float64"}
+PLAIN = {"hidden": 3, "dropout": 0.5, "epochs": 1, "scaling": False, "dtype": "float64"}
 PAIRS, PAIR_LABELS = np.array([[2, 3], [3, 2], [4, 4], [3, 5]]), np.array([1, 0, 0, 1])
 HERMITIAN = [name for name, operator in CONVS.items() if operator.hermitian]
 
@@ -111,7 +111,7 @@ def test_gradients_with_node_vectors_and_class_weights_match_finite_differences(
 )
 def test_gradients_with_hidden_links_match_finite_differences(backend, head, A, q, shape, kind, task):
     A[2, 3], A[3, 2] = 1, 0
-    model = mr.LinkPredictor(task, head=head, q=q, dropout=0.3, backend=backend, **PLAIN, **shape)
+    model = mr.LinkPredictor(task, head=head, q=q, backend=backend, **PLAIN, **shape)
     assert nn.check_gradients(objective_of(lambda: model.fit(A, features(kind, len(A)), val=([[0, 1]], [1]))))
 
 
