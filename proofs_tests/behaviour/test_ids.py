@@ -339,3 +339,78 @@ INSERTED = np.r_[: N - 6, N, N - 6 : N]
 def test_node_vectors_never_reach_another_graph(with_vectors, other):
     with pytest.raises(ValueError, match="learned a vector"):
         with_vectors.predict(other)
+
+
+NAMES = np.array(IDS["rows in another order"])
+BY_ID = pd.Series(Y, NAMES).iloc[SHUFFLE]
+FEATURES = pd.DataFrame(X, NAMES).iloc[SHUFFLE]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda G: mr.magnetic_laplacian(G, 0.1).toarray(),
+        lambda G: mr.hermitian_adjacency(G, 0.1).toarray(),
+        lambda G: mr.propagation_matrix(G, q=0.1).toarray(),
+        lambda G: tuple(mr.spectrum(G, 0.1, 3)),
+        lambda G: mr.cluster(G, 3),
+        lambda G: tuple(mr.positional_encodings([G], 0.1, 3)[0]),
+        lambda G: fit(G, y=Y).propagation_matrix(G).toarray(),
+    ],
+    ids=["laplacian", "adjacency", "propagation", "spectrum", "cluster", "encodings", "model"],
+)
+def test_every_function_of_a_graph_takes_every_kind(call):
+    expected = call(A)
+    for G in (NUMBERED, frame(NAMES), mr.read_graph(NUMBERED), Data(A.nonzero(), N)):
+        np.testing.assert_equal(call(G), expected)
+
+
+@pytest.mark.parametrize("draw", [mr.plot.phases, mr.plot.clusters], ids=["phases", "clusters"])
+def test_a_plot_joins_its_labels_by_id(draw):
+    def marks(figure):
+        points = [dots.get_offsets() for ax in figure.axes for dots in ax.collections]
+        return points, [np.asarray(image.get_array()) for ax in figure.axes for image in ax.images]
+
+    np.testing.assert_equal(marks(draw(NUMBERED, BY_ID)), marks(draw(A, Y)))
+
+
+def test_the_default_classifier_joins_by_id():
+    quick = {"epochs": 3, "hidden": 4, "backend": "numpy"}
+    by_row = mr.NodeClassifier(**quick).fit(A, X, Y, TRAIN)
+    by_id = mr.NodeClassifier(**quick).fit(NUMBERED, FEATURES, BY_ID, NAMES[TRAIN])
+    backwards = digraph(NAMES[::-1].tolist(), A[::-1][:, ::-1])
+    np.testing.assert_allclose(by_id.predict_proba(backwards, FEATURES)[::-1], by_row.predict_proba(A, X), atol=1e-4)
+
+
+@pytest.mark.parametrize("sets", [{"train": TRAIN, "val": VAL}, {"train": TRAIN, "cv": 2}], ids=["val", "cv"])
+def test_tune_joins_by_id(sets):
+    model = mr.NodeClassifier(**QUICK, node_vectors=True)
+    named = {name: value if name == "cv" else NAMES[value] for name, value in sets.items()}
+    by_row = mr.tune(model, A, X, Y, trials=2, **sets).best_
+    by_id = mr.tune(model, NUMBERED, FEATURES, BY_ID, trials=2, **named).best_
+    np.testing.assert_allclose(by_id.predict_proba(NUMBERED, FEATURES), by_row.predict_proba(A, X), atol=1e-5)
+    assert by_id.node_ids_.tolist() == NAMES.tolist()
+
+
+@pytest.mark.parametrize("head", [{}, {"head": "linear"}], ids=["default", "linear"])
+def test_links_go_in_and_come_out_as_ids(head):
+    rows, named = mr.split_links(A), mr.split_links(NUMBERED)
+    np.testing.assert_array_equal(named.test.pairs, NAMES[rows.test.pairs])
+    by_row = mr.LinkPredictor(**QUICK | head).fit(rows.graph, X, val=rows.val)
+    by_id = mr.LinkPredictor(**QUICK | head).fit(named.graph, FEATURES, val=named.val)
+    assert by_id.evaluate(named.graph, FEATURES, *named.test) == pytest.approx(
+        by_row.evaluate(rows.graph, X, *rows.test)
+    )
+    targets, chances = by_id.recommend(NUMBERED, FEATURES, NAMES[:5], k=3)
+    expected = by_row.recommend(A, X, range(5), k=3)
+    np.testing.assert_array_equal(targets, NAMES[expected[0]])
+    np.testing.assert_allclose(chances, expected[1], atol=1e-5)
+
+
+def test_tune_takes_pairs_of_ids():
+    rows, named = mr.split_links(A), mr.split_links(NUMBERED)
+    model = mr.LinkPredictor(**QUICK)
+    by_row = mr.tune(model, rows.graph, X, val=rows.val, trials=2).best_
+    by_id = mr.tune(model, named.graph, FEATURES, val=named.val, trials=2).best_
+    expected = by_row.predict_proba(rows.graph, X, rows.test.pairs)
+    np.testing.assert_allclose(by_id.predict_proba(named.graph, FEATURES, named.test.pairs), expected, atol=1e-5)
