@@ -277,7 +277,8 @@ def is_search(model: NodeClassifier) -> bool:
 def single_fit(fitter: NodeFitter) -> Found:
     """One network, trained as in the paper."""
     settings = candidates.single(fitter.given, fitter.data.X is not None)
-    ((outcome,),) = fitter.run([Order(Candidate.of(settings), fitter.folds.folds, settings["epochs"])])
+    fold = fitter.folds.final._replace(scored=np.arange(0))
+    ((outcome,),) = fitter.run([Order(Candidate.of(settings), [fold], settings["epochs"])])
     return found_alone(outcome)
 
 
