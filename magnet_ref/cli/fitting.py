@@ -162,4 +162,5 @@ def save(model: Model, data: Joined, path: str | os.PathLike[str] | None) -> Non
     """Save the model, with the names by which `predict` finds its features in other files."""
     if path is not None:
         model.feature_names_ = model.feature_names_ or data.feature_names
+        model.reading_ = data.recipes
         model.save(path)

@@ -1,4 +1,4 @@
-"""One answer from several experts: networks and label propagations, whose logits add up with a weight for each.
+"""One answer from several experts: networks, logistic regression and label propagation, whose logits add up.
 
     P(class | node) = softmax(Σₑ wₑ · logitsₑ)
 
@@ -7,7 +7,7 @@ and counts for nothing with a thousand.
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -25,6 +25,7 @@ from .features import Encoder
 from .folds import HeldOut
 from .given import ForModel
 from .identity import OtherGraph
+from .linear import Linear
 from .propagation import Propagation, Scores, Seeds, Spreader
 from .saving import State, require
 
@@ -71,7 +72,7 @@ class Term(NamedTuple):
 
     Attributes
     ----------
-    expert : Trained, Propagation or None
+    expert : Trained, Linear, Propagation or None
         None stands for the model's own network, the one in `weights_`.
     weight : float
         On the graph of the fit, also when that has grown.
@@ -79,7 +80,7 @@ class Term(NamedTuple):
         On any other graph. It is 0 for an expert that rests on particular nodes.
     """
 
-    expert: Trained | Propagation | None
+    expert: Trained | Linear | Propagation | None
     weight: float
     weight_elsewhere: float
 
@@ -89,9 +90,9 @@ class Term(NamedTuple):
             return "the network"
         if isinstance(self.expert, Propagation):
             return f"label propagation (α = {self.expert.alpha})"
+        if isinstance(self.expert, Linear):
+            return "logistic regression"
         architecture = self.expert.architecture
-        if not architecture.order and not architecture.activation:
-            return "a linear model"
         return f"{architecture.conv}" + " with node vectors" * architecture.node_vectors
 
 
@@ -143,7 +144,7 @@ class Blend:
                     seeds = self.seeds.moved(data.fitted_rows, fitted_nodes)
                     weighted.append((weight, Spreader(ops, data.A, term.expert).scores(seeds, classes)))
                 elif weight:
-                    weighted.append((weight, cast(Trained, term.expert or own).scores(ops, data)))
+                    weighted.append((weight, cast(Trained | Linear, term.expert or own).scores(ops, data)))
             if not weighted:
                 raise OtherGraph(
                     f"this model rests on the labels of particular nodes among {fitted_nodes:,}, so A must have the "
@@ -163,6 +164,8 @@ class Blend:
             state: State = {"weight": term.weight, "weight_elsewhere": term.weight_elsewhere}
             if isinstance(term.expert, Trained):
                 state["network"] = saving.pack_network(*term.expert)
+            elif isinstance(term.expert, Linear):
+                state["linear"] = term.expert._asdict() | {"encoder": asdict(term.expert.encoder)}
             elif term.expert is not None:
                 state["propagation"] = term.expert._asdict()
             return state
@@ -183,10 +186,13 @@ class Blend:
         def unpacked(term: State) -> Term:
             weight = checks.number("an expert's weight", term["weight"])
             weight_elsewhere = checks.number("an expert's weight", term["weight_elsewhere"])
-            expert: Trained | Propagation | None = None
+            expert: Trained | Linear | Propagation | None = None
             if "network" in term:
                 expert = Trained(*saving.unpack_network(term["network"], classes, nodes))
                 require(expert.encoder.feature_columns in (0, features), "an encoder does not fit the columns")
+            elif "linear" in term:
+                expert = Linear(**term["linear"] | {"encoder": Encoder(**term["linear"]["encoder"])})
+                expert.check(features, classes)
             elif "propagation" in term:
                 expert = Propagation(**term["propagation"])
                 require(seeds and not weight_elsewhere, "there are no labels to spread")

@@ -25,8 +25,6 @@ STARTS: list[Settings] = [
     {"conv": "dir-in", "q": 0.0, "inputs": "degrees", "node_vectors": True},
 ]
 PAPER: Settings = {"inputs": "features", "node_vectors": False, "edge_weights": "keep"}
-# A linear model of X alone.
-LINEAR: Settings = PAPER | {"conv": "gcn", "q": 0.0, "order": 0, "layers": 1, "activation": False, "normalize": False}
 
 # What suits each kind of layer.
 TWO_WAY: Settings = {"layers": 2, "hidden": 32, "normalize": False, "dropout": 0.5}

@@ -12,10 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..nn.training import History
-from . import blend, candidates, selection
+from . import blend, candidates, linear, selection
 from .blend import Blend, Prior, Term, Trained
 from .candidates import Candidate, Settings
 from .folds import HeldOut
+from .linear import Linear, LinearFitter
 from .node_fitting import NodeFitter, Order
 from .propagation import FAR, NEAR, Propagation, Spreader
 from .selection import Trial
@@ -51,13 +52,13 @@ class Entry:
 class Expert(NamedTuple):
     """What may join the blend, with its held-out logits."""
 
-    source: Entry | Propagation
+    source: Entry | Linear | Propagation
     logits: np.ndarray
     prior: Prior
 
     @property
     def is_portable(self) -> bool:
-        return isinstance(self.source, Entry) and not self.source.has_vectors
+        return not self.source.has_vectors if isinstance(self.source, Entry) else isinstance(self.source, Linear)
 
 
 class Found(NamedTuple):
@@ -104,7 +105,7 @@ class NodeSearch:
             self.rerun(winner, self.epochs)
         experts = [Expert(winner, np.concatenate(winner.logits), NETWORK_PRIOR if self.given["blend"] else blend.ALONE)]
         if self.given["blend"]:
-            experts += self.helping_networks(winner, runner_up) + self.propagations()
+            experts += self.second_network(winner, runner_up) + self.linear_model() + self.propagations()
         return self.blended(experts)
 
     def varied(self, entry: Entry, **options: Iterable[object]) -> list[Settings]:
@@ -187,18 +188,34 @@ class NodeSearch:
         others = [entry for entry in self.entries if entry.has_vectors != best.has_vectors]
         return [best, self.leader(others)] if others else [best]
 
-    def helping_networks(self, winner: Entry, runner_up: list[Entry]) -> list[Expert]:
-        """A network of the other kind, and a linear model of the features."""
+    def second_network(self, winner: Entry, runner_up: list[Entry]) -> list[Expert]:
+        """The best of the other kind."""
         if not runner_up and winner.has_vectors and self.has_features:  # other graphs must not be left without one
             runner_up = [Entry(winner.settings | {"node_vectors": False, "inputs": "features"})]
-        priors = dict.fromkeys(runner_up, NETWORK_PRIOR)
-        if self.has_features and self.given["inputs"] != "degrees":
-            priors[Entry(self.given | candidates.LINEAR)] = LINEAR_PRIOR
         if self.fitter.large:
-            for entry in priors:
+            for entry in runner_up:
                 self.rerun(entry, min(PROBE_EPOCHS if entry.has_vectors else FIXED_EPOCHS, self.epochs))
-        self.advance(list(priors), len(self.folds), self.epochs)
-        return [Expert(entry, np.concatenate(entry.logits), prior) for entry, prior in priors.items()]
+        self.advance(runner_up, len(self.folds), self.epochs)
+        return [Expert(entry, np.concatenate(entry.logits), NETWORK_PRIOR) for entry in runner_up]
+
+    def linear_model(self) -> list[Expert]:
+        """Logistic regression on the features, in the scaling that suits it best."""
+        fitter = self.fitter
+        if not self.has_features or self.given["inputs"] == "degrees":
+            return []
+        options = []
+        for encoder in linear.encoders(fitter.data, self.given["scaling"], fitter.folds.classes):
+            regression = LinearFitter(fitter.ops, fitter.data, fitter.folds, encoder)
+            models = [regression.fit(fold) for fold in self.folds]
+            logits = np.concatenate(list(map(regression.held_out_logits, models, self.folds)))
+            final = regression.fit(fitter.folds.final) if self.refits else models[0]
+            options.append(Expert(final, logits, LINEAR_PRIOR))
+        return self.best_alone(options)
+
+    def best_alone(self, options: list[Expert]) -> list[Expert]:
+        """The one that does best by itself, if there is any."""
+        truth = self.truth(len(self.folds))
+        return sorted(options, key=lambda each: blend.likeliest_weights([each.logits], [each.prior], truth)[1])[:1]
 
     def propagations(self) -> list[Expert]:
         """Labels spread near and far. The edges' weights count in the latter if that does better."""
@@ -207,10 +224,8 @@ class NodeSearch:
         options = ["ignore"]
         if self.is_weighted:
             options = ["keep", "ignore"] if self.given["edge_weights"] == "auto" else [self.given["edge_weights"]]
-        truth = self.truth(len(self.folds))
         far = [self.propagation(FAR._replace(edge_weights=option), FAR_PRIOR) for option in options]
-        best = min(far, key=lambda expert: blend.likeliest_weights([expert.logits], [expert.prior], truth)[1])
-        return [best, self.propagation(NEAR, NEAR_PRIOR)]
+        return [*self.best_alone(far), self.propagation(NEAR, NEAR_PRIOR)]
 
     def propagation(self, propagation: Propagation, prior: Prior) -> Expert:
         folds = self.fitter.folds
@@ -257,7 +272,7 @@ class NodeSearch:
 
         own, *others = networks
         assert own is not None
-        sources = [None, *others, *(source for i in kept if isinstance(source := experts[i].source, Propagation))]
+        sources = [None, *others, *(source for i in kept if not isinstance(source := experts[i].source, Entry))]
         terms = [Term(source, float(here[i]), float(elsewhere[i])) for source, i in zip(sources, kept, strict=True)]
         seeds = self.fitter.folds.seeds(self.fitter.folds.final) if self.given["blend"] else None
         return Found(own, histories[0], self.trials(), Blend(terms, seeds))

@@ -47,7 +47,7 @@ class NodeClassifier(Estimator):
         Whether held-out labels decide the "auto" settings and calibrate the probabilities. "auto" means unless `conv`
         and `q` are given. `layers`, `hidden`, `normalize` and `dropout` may be "auto" too, and then go by `conv`.
     blend : bool
-        Whether a search may add label propagation, a second network and a linear model of X to its best network.
+        Whether a search may add label propagation, a second network and logistic regression to its best network.
 
     Attributes
     ----------
