@@ -54,14 +54,15 @@ class Folds:
     def drawn(
         cls, rows: np.ndarray, codes: np.ndarray, classes: int, weigh: ClassWeights, rng: np.random.Generator
     ) -> "Folds":
-        """Five folds of few labels, or one of many. Every label trains in the end.
+        """Up to five folds of few labels, or one of many. Every label trains in the end.
 
         >>> even = lambda codes: np.full(len(codes), 1 / len(codes))
         >>> few = Folds.drawn(np.arange(10), np.arange(10) % 2, 2, even, np.random.default_rng(0))
         >>> [sorted(few.codes[fold.held].tolist()) for fold in few.folds]
         [[0, 1], [0, 1], [0, 1], [0, 1], [0, 1]]
         """
-        count = max(FOLDS, math.ceil(len(rows) / MOST_HELD_OUT))
+        count = np.bincount(codes).max().clip(2, FOLDS)  # so that with two labels a class, a fold leaves one of each
+        count = max(count, math.ceil(len(rows) / MOST_HELD_OUT))
         fold_of = deal(codes, count, rng)
         order = np.argsort(fold_of if len(rows) < MANY_LABELS else fold_of == 0, kind="stable")
         rows = rows[order]
@@ -120,4 +121,9 @@ def without(held: slice, codes: np.ndarray, weights: np.ndarray) -> Fold:
     rest[held] = 0
     left = np.bincount(codes, rest)
     rest *= (np.bincount(codes, weights) / np.where(left > 0, left, 1))[codes]
-    return Fold(rest / (rest.sum() or 1), held, weights[held] * FOLDS, np.arange(held.start, held.stop))
+    return Fold(
+        rest / (rest.sum() or 1),
+        held,
+        weights[held] * len(weights) / len(weights[held]),
+        np.arange(held.start, held.stop),
+    )

@@ -27,9 +27,9 @@ PROBE_EPOCHS = 20  # what each candidate gets on a large graph
 FIRST_ROUND = 20  # a fold with fewer labels is too little to drop candidates by, and two are taken
 NEGLIGIBLE = 0.01  # an expert with less weight is left out
 
-NETWORK_PRIOR = Prior(0.1, 0.7)
-LINEAR_PRIOR = Prior(0.8, 2)
-FAR_PRIOR = Prior(0.4, 2)
+NETWORK_PRIOR = Prior(0.15, 0.7)
+LINEAR_PRIOR = Prior(1.2, 0.7)
+FAR_PRIOR = Prior(0.5, 0.7)
 NEAR_PRIOR = Prior(0.1, 0.5)
 
 
@@ -47,6 +47,12 @@ class Entry:
     @property
     def has_vectors(self) -> bool:
         return bool(self.settings["node_vectors"])
+
+    def expert(self) -> "Expert":
+        """Logits that lie far apart come from learning few labels by heart, so the prior discounts them."""
+        logits = np.concatenate(self.logits)
+        spread = max(math.sqrt(logits.var(axis=1).mean()), 1)
+        return Expert(self, logits, NETWORK_PRIOR._replace(weight=NETWORK_PRIOR.weight / spread))
 
 
 class Expert(NamedTuple):
@@ -103,10 +109,10 @@ class NodeSearch:
         winner, *runner_up = self.finalists()
         if self.fitter.large:
             self.rerun(winner, self.epochs)
-        experts = [Expert(winner, np.concatenate(winner.logits), NETWORK_PRIOR if self.given["blend"] else blend.ALONE)]
-        if self.given["blend"]:
-            experts += self.second_network(winner, runner_up) + self.linear_model() + self.propagations()
-        return self.blended(experts)
+        if not self.given["blend"]:
+            return self.blended([winner.expert()._replace(prior=blend.ALONE)])
+        others = self.second_network(winner, runner_up) + self.linear_model() + self.propagations()
+        return self.blended([winner.expert(), *others])
 
     def varied(self, entry: Entry, **options: Iterable[object]) -> list[Settings]:
         """The entry's settings with each other value of one setting, if that is "auto"."""
@@ -196,7 +202,7 @@ class NodeSearch:
             for entry in runner_up:
                 self.rerun(entry, min(PROBE_EPOCHS if entry.has_vectors else FIXED_EPOCHS, self.epochs))
         self.advance(runner_up, len(self.folds), self.epochs)
-        return [Expert(entry, np.concatenate(entry.logits), NETWORK_PRIOR) for entry in runner_up]
+        return [entry.expert() for entry in runner_up]
 
     def linear_model(self) -> list[Expert]:
         """Logistic regression on the features, in the scaling that suits it best."""

@@ -22,7 +22,7 @@ COMMUNITIES, Y = mr.dsbm(N, clusters=3, density=0.12, between=0.015, forward=0.5
 CYCLE, _ = mr.dsbm(N, clusters=3, kind="cyclic", density=0.1)
 NOISE = RNG.standard_normal((N, 40))
 SIGNAL = np.eye(3)[Y] + 0.4 * RNG.standard_normal((N, 3))
-FEW = np.arange(0, N, 25)
+FEW = np.arange(0, N, 20)
 REST = np.setdiff1d(np.arange(N), FEW)
 
 
