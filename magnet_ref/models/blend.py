@@ -30,7 +30,7 @@ from .propagation import Propagation, Scores, Seeds, Spreader
 from .saving import State, require
 
 BLOCK = 2**24  # nodes times classes that are scored at a time
-LEAST_COLUMNS = 16
+LEAST_COLUMNS = 8
 LOG_WEIGHTS = (-10, 5)  # how far a weight may stray from its prior's
 SCALES = (0.1, 1.5)  # how far calibration may scale the weights
 TRUST = 10  # the blend's own confidence counts as this many held-out labels

@@ -30,6 +30,7 @@ class Order(NamedTuple):
     candidate: Candidate
     folds: list[Fold]
     epochs: int
+    is_last: bool = False  # then no matrix is kept for later
 
 
 class Outcome(NamedTuple):
@@ -96,7 +97,7 @@ class NodeFitter:
         _, X = self.features(order.candidate)
         network, _ = self.network(ops, order.candidate)
         graph = network.on(self.polar(architecture), X, reach)
-        if self.large:
+        if order.is_last:
             self.polars.clear()
         network.layers[0].prepare(graph)
         return graph
@@ -104,6 +105,8 @@ class NodeFitter:
     def polar(self, architecture: Architecture) -> Polar:
         key = str(architecture.conv), architecture.order, architecture.edge_weights
         if key not in self.polars:
+            if self.large:
+                self.polars.clear()
             self.polars[key] = architecture.polar(self.ordered)
         return self.polars[key]
 

@@ -24,7 +24,7 @@ from .selection import Trial
 ENOUGH_TO_STOP = 30  # fewer held-out labels cannot say when to stop
 FIXED_EPOCHS = 100  # how long training then runs
 PROBE_EPOCHS = 20  # what each candidate gets on a large graph
-FIRST_ROUND = 20  # a fold with fewer labels is too little to drop candidates by, and two are taken
+FIRST_ROUND = 40  # a fold with fewer labels is too little to drop candidates by, and two are taken
 NEGLIGIBLE = 0.01  # an expert with less weight is left out
 
 NETWORK_PRIOR = Prior(0.15, 0.7)
@@ -131,7 +131,7 @@ class NodeSearch:
                 new.append(Entry(settings))
         self.entries += new
         if self.fitter.large:
-            for entry in new:
+            for entry in sorted(new, key=lambda entry: str(entry.settings["conv"])):  # so that they share a matrix
                 self.advance([entry], self.first_round, min(PROBE_EPOCHS, self.epochs))
                 entry.trained = None  # it may be large
         else:
@@ -236,12 +236,12 @@ class NodeSearch:
     def propagation(self, propagation: Propagation, prior: Prior) -> Expert:
         folds = self.fitter.folds
         spreader = Spreader(self.fitter.ops, self.fitter.data.A, propagation)
-        logits = []
-        for fold in self.folds:
-            scores = spreader.scores(folds.seeds(fold), folds.classes)
-            blocks = blend.class_blocks(spreader.nodes, folds.classes)
-            logits.append(np.hstack([scores(columns)[folds.rows[fold.scored]] for columns in blocks]))
-        return Expert(propagation, np.concatenate(logits), prior)
+        rows = folds.rows[np.concatenate([fold.scored for fold in self.folds])]
+        own_fold = np.repeat(np.arange(len(self.folds)), [len(fold.scored) for fold in self.folds])
+        scores = spreader.scores_together([folds.seeds(fold) for fold in self.folds], folds.classes, rows)
+        blocks = blend.class_blocks(spreader.nodes * len(self.folds), folds.classes)
+        logits = np.hstack([scores(columns)[np.arange(len(rows)), own_fold] for columns in blocks])
+        return Expert(propagation, logits, prior)
 
     def weights(self, experts: list[Expert]) -> tuple[np.ndarray, np.ndarray]:
         """Each expert's weight on this graph, and on any other."""

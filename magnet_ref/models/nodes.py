@@ -278,7 +278,7 @@ def single_fit(fitter: NodeFitter) -> Found:
     """One network, trained as in the paper."""
     settings = candidates.single(fitter.given, fitter.data.X is not None)
     fold = fitter.folds.final._replace(scored=np.arange(0))
-    ((outcome,),) = fitter.run([Order(Candidate.of(settings), [fold], settings["epochs"])])
+    ((outcome,),) = fitter.run([Order(Candidate.of(settings), [fold], settings["epochs"], is_last=True)])
     return found_alone(outcome)
 
 

@@ -74,38 +74,50 @@ class Spreader:
         if matrices.is_signed(S):
             self.unsigned = self.on_backend(S, propagation.alpha * abs(S.data))
         if self.evenness:  # since S is symmetric, this is how much a label at each node adds to its column's sum
-            self.influence = self.spread(self.unsigned, np.ones((self.nodes, 1)))[:, 0]
+            self.influence = self.spread(self.unsigned, np.ones(self.nodes))
 
     def on_backend(self, S: sp.csr_array, values: np.ndarray) -> SparseMatrix:
         return Blocks(self.ops, matrices.with_values(S, values), np.float32)[S.shape]
 
     def spread(self, M: SparseMatrix, Y: np.ndarray) -> np.ndarray:
-        """Σₖ Mᵏ Y, by Horner's rule."""
-        start = self.ops.asarray(Y[:, None], np.float32)
+        """Σₖ Mᵏ Y by Horner's rule, for Y [nodes, …]."""
+        start = self.ops.asarray(Y.reshape(self.nodes, 1, -1), np.float32)
         F = start
         for _ in range(STEPS):
             F = self.ops.propagate(M, F, plus=start)
-        return self.ops.to_numpy(F)[:, 0]
+        return self.ops.to_numpy(F).reshape(Y.shape)
 
     def scores(self, seeds: Seeds, classes: int) -> Scores:
         """Evidence like a logit: about the logarithm of each class's share of a node's row of F, and 0 for no share."""
-        weights = seeds.weights / (seeds.weights.max(initial=0) or 1)
-        if self.evenness:
-            sums = np.bincount(seeds.codes, weights * self.influence[seeds.rows], classes)
-            weights = weights / np.where(sums > 0, sums, 1)[seeds.codes] ** self.evenness
-        all_classes = np.zeros((self.nodes, 1), np.float32)
-        all_classes[seeds.rows, 0] = weights
-        totals = self.spread(self.unsigned, all_classes)
+        of_classes = self.scores_together([seeds], classes, slice(None))
+        return lambda columns: of_classes(columns)[:, 0]
+
+    def scores_together(self, sets: list[Seeds], classes: int, rows: slice | np.ndarray) -> Scores:
+        """`scores` [rows, sets, classes] from several sets of labels, which costs little more than from one."""
+        sets = [self.evened(seeds, classes) for seeds in sets]
+        all_classes = np.zeros((self.nodes, len(sets), 1), np.float32)
+        for i, seeds in enumerate(sets):
+            all_classes[seeds.rows, i, 0] = seeds.weights
+        totals = self.spread(self.unsigned, all_classes)[rows]
         totals[totals == 0] = 1
 
         def of_classes(columns: slice) -> np.ndarray:
-            wanted = (columns.start <= seeds.codes) & (seeds.codes < columns.stop)
-            Y = np.zeros((self.nodes, columns.stop - columns.start), np.float32)
-            Y[seeds.rows[wanted], seeds.codes[wanted] - columns.start] = weights[wanted]
-            shares = self.spread(self.signed, Y) / totals
+            Y = np.zeros((self.nodes, len(sets), columns.stop - columns.start), np.float32)
+            for i, seeds in enumerate(sets):
+                wanted = (columns.start <= seeds.codes) & (seeds.codes < columns.stop)
+                Y[seeds.rows[wanted], i, seeds.codes[wanted] - columns.start] = seeds.weights[wanted]
+            shares = self.spread(self.signed, Y)[rows] / totals
             return np.arcsinh(shares * (classes / FLOOR))  # like a logarithm, but odd
 
         return of_classes
+
+    def evened(self, seeds: Seeds, classes: int) -> Seeds:
+        """The seeds with the weights that divide each column of F by its sum to the power `evenness`."""
+        weights = seeds.weights / (seeds.weights.max(initial=0) or 1)
+        if self.evenness:
+            sums = np.bincount(seeds.codes, weights * self.influence[seeds.rows], classes)
+            weights /= sums[seeds.codes] ** self.evenness
+        return seeds._replace(weights=weights)
 
 
 def undirected(A: sp.csr_array, edge_weights: str) -> sp.csr_array:
