@@ -14,6 +14,7 @@ from . import blend
 from .folds import FOLDS, deal
 from .propagation import NEAR, Seeds, Spreader
 
+BASELINE = NEAR._replace(steps=50)
 ENOUGH = 200  # folds are tested in turn until this many labels have been
 Z_INTERVAL = 1.96  # standard errors, for 95% on both sides
 Z_BETTER = 1.645  # and on one
@@ -111,6 +112,6 @@ def label_propagation(A: sp.csr_array, y: np.ndarray, known: np.ndarray, backend
     classes, codes = labels.encode(y[known])
     by_size = np.argsort(-np.bincount(codes), kind="stable")  # since a tie goes to the first class
     seeds = Seeds(known, np.argsort(by_size)[codes], np.ones(len(known)))
-    scores = Spreader(get_backend(backend), A, NEAR).scores(seeds, len(classes))
+    scores = Spreader(get_backend(backend), A, BASELINE).scores(seeds, len(classes))
     best, _ = blend.likeliest((columns, scores(columns)) for columns in blend.class_blocks(len(y), len(classes)))
     return classes[by_size[best]]

@@ -26,11 +26,11 @@ from .folds import HeldOut
 from .given import ForModel
 from .identity import OtherGraph
 from .linear import Linear
-from .propagation import Propagation, Scores, Seeds, Spreader
+from .propagation import FAR, Propagation, Scores, Seeds, Spreader
 from .saving import State, require
 
-BLOCK = 2**24  # nodes times classes that are scored at a time
-LEAST_COLUMNS = 8
+BLOCK = 2**20  # nodes times classes that are scored at a time, few enough to stay in cache
+LEAST_COLUMNS = 16
 LOG_WEIGHTS = (-10, 5)  # how far a weight may stray from its prior's
 SCALES = (0.1, 1.5)  # how far calibration may scale the weights
 TRUST = 10  # the blend's own confidence counts as this many held-out labels
@@ -108,7 +108,7 @@ class Blend:
 
     Examples
     --------
-    >>> print(Blend([Term(None, 0.5, 1.0), Term(Propagation(0.9, 0.5, "ignore"), 0.25, 0.0)]))
+    >>> print(Blend([Term(None, 0.5, 1.0), Term(Propagation(0.9, 30, 0.5, "ignore"), 0.25, 0.0)]))
     0.5 × the network + 0.25 × label propagation (α = 0.9)
     """
 
@@ -197,6 +197,7 @@ class Blend:
                 expert = Propagation(**term["propagation"])
                 require(seeds and not weight_elsewhere, "there are no labels to spread")
                 checks.number("alpha", expert.alpha, below=1)
+                checks.integer("steps", expert.steps, 1, FAR.steps)
                 checks.number("evenness", expert.evenness)
             return Term(expert, weight, weight_elsewhere)
 
@@ -224,7 +225,7 @@ def likeliest(blocks: Iterable[tuple[slice, np.ndarray]]) -> tuple[np.ndarray, n
 
 def class_blocks(nodes: int, classes: int) -> Iterator[slice]:
     """Runs of classes whose scores for all the nodes fit in little memory."""
-    step = max(BLOCK // nodes, LEAST_COLUMNS)
+    step = LEAST_COLUMNS * max(BLOCK // nodes // LEAST_COLUMNS, 1)
     return (slice(start, min(start + step, classes)) for start in range(0, classes, step))
 
 

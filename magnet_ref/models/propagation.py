@@ -1,6 +1,6 @@
 """Label propagation (Zhou et al., 2004): known labels spread along the edges, whichever way those point.
 
-    F = Σₖ₌₀…₃₀ (αS)ᵏ Y
+    F = Σₖ (αS)ᵏ Y,  for k = 0, 1, …, steps
 
 S is A + Aᵀ without self-loops, normalised symmetrically. Y has a row for each node, with a known label's weight in the
 column of its class. A negative edge passes a label on as evidence against its class.
@@ -18,7 +18,6 @@ from ..graphs import matrices
 from ..graphs.index import ABSENT
 from ..nn.blocks import Blocks
 
-STEPS = 30
 FLOOR = 0.2  # a class that gets under this share of an even split has about as little evidence as one that gets none
 
 Scores = Callable[[slice], np.ndarray]  # from a run of classes to their scores [nodes, that many]
@@ -28,12 +27,13 @@ class Propagation(NamedTuple):
     """One way to spread labels."""
 
     alpha: float  # the share that each step passes on
+    steps: int
     evenness: float  # each column of F is divided by its sum to this power, so that no class drowns the others
     edge_weights: str  # "keep" or "ignore"
 
 
-NEAR = Propagation(alpha=0.5, evenness=0.0, edge_weights="ignore")  # the usual baseline
-FAR = Propagation(alpha=0.9, evenness=0.5, edge_weights="ignore")
+NEAR = Propagation(alpha=0.5, steps=10, evenness=0.0, edge_weights="ignore")
+FAR = Propagation(alpha=0.9, steps=30, evenness=0.5, edge_weights="ignore")
 
 
 class Seeds(NamedTuple):
@@ -66,6 +66,7 @@ class Spreader:
     def __init__(self, ops: Backend, A: sp.csr_array, propagation: Propagation) -> None:
         self.ops = ops
         self.nodes = A.shape[0]
+        self.steps = propagation.steps
         self.evenness = propagation.evenness
         S = undirected(A, propagation.edge_weights)
         degrees = matrices.row_sums(matrices.with_values(S, abs(S.data)))
@@ -83,7 +84,7 @@ class Spreader:
         """Σₖ Mᵏ Y by Horner's rule, for Y [nodes, …]."""
         start = self.ops.asarray(Y.reshape(self.nodes, 1, -1), np.float32)
         F = start
-        for _ in range(STEPS):
+        for _ in range(self.steps):
             F = self.ops.propagate(M, F, plus=start)
         return self.ops.to_numpy(F).reshape(Y.shape)
 

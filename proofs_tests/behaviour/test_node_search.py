@@ -13,7 +13,7 @@ import magnet_ref as mr
 from magnet_ref.backends import get_backend
 from magnet_ref.models import assessment, blend, selection, work
 from magnet_ref.models.folds import Folds
-from magnet_ref.models.propagation import FAR, FLOOR, NEAR, STEPS, Seeds, Spreader
+from magnet_ref.models.propagation import FAR, FLOOR, NEAR, Seeds, Spreader
 from magnet_ref.nn import training
 
 N = 300
@@ -44,7 +44,7 @@ def test_propagation_is_its_formula(backend, propagation):
     S = S if propagation.edge_weights == "keep" else np.sign(S)
     roots = np.sqrt(abs(S).sum(axis=1)).clip(1e-30)
     S = propagation.alpha * S / roots / roots[:, None]
-    K, K_abs = (sum(np.linalg.matrix_power(M, k) for k in range(STEPS + 1)) for M in (S, abs(S)))
+    K, K_abs = (sum(np.linalg.matrix_power(M, k) for k in range(propagation.steps + 1)) for M in (S, abs(S)))
     seeds = Seeds(np.array([0, 3, 4, 7]), np.array([0, 1, 1, 2]), np.array([2.0, 1, 1, 1]))
     known = np.zeros((12, 3))
     known[seeds.rows, seeds.codes] = seeds.weights
