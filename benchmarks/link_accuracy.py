@@ -22,7 +22,9 @@ import magnet_ref as mr
 from magnet_ref import metrics
 from magnet_ref.backends import get_backend
 
-from .accuracy import NAMES, PAPER, Runner, show
+from .accuracy import NAMES
+from .paper_accuracy import PAPER
+from .runner import Runner, show
 
 FOLDER = Path(os.environ.get("MAGNET_REF_DATA", ""))
 FILES = {  # the graphs that are not among `magnet_ref.datasets`

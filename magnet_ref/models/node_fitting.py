@@ -96,7 +96,7 @@ class NodeFitter:
             reach = Reach(reach.forward, reach.forward)
         _, X = self.features(order.candidate)
         network, _ = self.network(ops, order.candidate)
-        graph = network.on(self.polar(architecture), X, reach)
+        graph = network.on(self.polar(architecture), X, reach, self.order)
         if order.is_last:
             self.polars.clear()
         network.layers[0].prepare(graph)

@@ -27,10 +27,14 @@ PROBE_EPOCHS = 20  # what each candidate gets on a large graph
 FIRST_ROUND = 40  # a fold with fewer labels is too little to drop candidates by, and two are taken
 NEGLIGIBLE = 0.01  # an expert with less weight is left out
 
+# With few labels the simple experts are believed most. As labels grow, belief moves to the best network.
 NETWORK_PRIOR = Prior(0.15, 0.7)
 LINEAR_PRIOR = Prior(1.2, 0.7)
 FAR_PRIOR = Prior(0.5, 0.7)
 NEAR_PRIOR = Prior(0.1, 0.5)
+BEST_NETWORK_WEIGHT = 0.6
+HALFWAY = 60  # training labels
+MOST_MOVED = 0.9
 
 
 @dataclass(eq=False)
@@ -248,7 +252,7 @@ class NodeSearch:
         truth = self.truth(len(self.folds))
 
         def calibrated(some: list[Expert]) -> tuple[np.ndarray, float]:
-            return blend.calibrated_weights([each.logits for each in some], [each.prior for each in some], truth)
+            return blend.calibrated_weights([each.logits for each in some], priors(some, self.folds[0].size), truth)
 
         here, accuracy = calibrated(experts)
         elsewhere = np.zeros(len(experts))
@@ -285,6 +289,15 @@ class NodeSearch:
 
     def trials(self) -> list[Trial]:
         return [entry.trial for entry in self.entries if entry.trial]
+
+
+def priors(experts: list[Expert], labels: int) -> list[Prior]:
+    """The experts' priors when so many labels train. The first is the best network."""
+    moved = min(labels**2 / (labels**2 + HALFWAY**2), MOST_MOVED)
+    first, *others = experts
+    weights = [(1 - moved) * first.prior.weight + moved * BEST_NETWORK_WEIGHT]
+    weights += [each.prior.weight * (1 if isinstance(each.source, Entry) else 1 - moved) for each in others]
+    return [each.prior._replace(weight=weight) for each, weight in zip(experts, weights, strict=True)]
 
 
 def mean_history(histories: list[History]) -> History:

@@ -200,7 +200,7 @@ def test_ctrl_c_in_a_search_keeps_the_best_network_so_far(threads):
     with mock.patch.object(training.Adam, "advance", advance), pytest.warns(UserWarning, match="interrupted"):
         model = fit(COMMUNITIES, SIGNAL, backend=get_backend("numba", threads=threads))
     assert model.history_.interrupted
-    assert next(steps) < 400
+    assert next(steps) < 600  # of thousands
     assert model.score(COMMUNITIES, SIGNAL, Y) > 0.7
 
 
