@@ -137,6 +137,7 @@ def unpack_inputs(model: Fitted, state: State) -> None:
         require(witnesses.dtype.kind == "i" and witnesses.shape[1:] == (2,), "the witnesses are not pairs of nodes")
         require(((witnesses >= 0) & (witnesses < count)).all(), "a witness is not a node")
     require_names("feature_names_", state["feature_names"], columns.count if columns else None)
+    require(all(isinstance(name, str) for name in state["feature_names"] or ()), "feature_names_ is not all text")
     require_names("node_ids_", state["node_ids"], fingerprint.count if fingerprint else None)
     require(isinstance(state["reading"], dict | None), "reading_ is not a dict")
 
