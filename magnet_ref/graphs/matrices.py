@@ -56,8 +56,14 @@ class Polar(NamedTuple):
 
     def at(self, q: float) -> sp.csr_array:
         """The complex matrix at charge `q`."""
-        theta = 2 * np.pi * checks.number("q", q) * self.flow
-        return with_values(self.magnitude, self.magnitude.data * np.exp(1j * theta))
+        speed = 2 * np.pi * checks.number("q", q)
+        if ((self.flow == 0) | (self.flow == 1) | (self.flow == -1)).all():  # as on any unweighted graph
+            flows = home(self.flow).asarray([-1.0, 0.0, 1.0])
+            values = np.exp(1j * (speed * flows)).take(self.flow.astype(np.int8) + 1)
+        else:
+            values = np.exp(1j * (speed * self.flow))
+        values *= self.magnitude.data
+        return with_values(self.magnitude, values)
 
 
 def hermitian_adjacency(A: object, q: float, *, phase: str = "weight", self_loops: str = "keep") -> sp.csr_array:
@@ -147,7 +153,7 @@ def normalised_adjacency(A: sp.csr_array, phase: str) -> Polar:
     """D_s^-½ A_s D_s^-½, and the flow along each of its entries."""
     both = both_ways(A)
     A_s, flow = polar_of(both, phase)
-    degree = degrees(both)
+    degree = degrees(both) if is_signed(A) else row_sums(A_s)
     return Polar(normalised(A_s, degree, degree), flow)
 
 
@@ -169,7 +175,9 @@ def normalised(S: sp.csr_array, row_degrees: np.ndarray, column_degrees: np.ndar
     """D_rows^-½ S D_columns^-½, in which D^-½ is 0 where the degree is."""
     row_roots = np.sqrt(np.where(row_degrees > 0, row_degrees, np.inf))
     column_roots = np.sqrt(np.where(column_degrees > 0, column_degrees, np.inf))
-    return with_values(S, S.data / (row_roots[rows_of(S)] * column_roots[S.indices]))
+    divisors = row_roots.take(rows_of(S))
+    divisors *= column_roots.take(S.indices)
+    return with_values(S, np.divide(S.data, divisors, out=divisors))
 
 
 def with_values(S: sp.csr_array, values: np.ndarray) -> sp.csr_array:

@@ -148,7 +148,10 @@ class Encoder:
             shift = home(part).asarray(self.shift[columns])
             scale = home(part).asarray(self.scale[columns])
             for chunk in chunks(len(rows), part.shape[1]):
-                ops.write(out[chunk, 0, columns], (part[wanted[chunk]] - shift) / scale)
+                values = part[wanted[chunk]].astype(np.float64, copy=False)
+                values -= shift
+                values /= scale
+                ops.write(out[chunk, 0, columns], values)
             start = columns.stop
         return out
 

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
-from ..backends import Array, home
+from ..backends import Array
 from ..graphs.matrices import row_sums, with_values
 
 CHUNK = 2**16  # entries of a dense X handled at a time
@@ -33,7 +33,9 @@ def standardisation(X: Array, noise: float = 0) -> tuple[Array, Array]:
     sums = np.zeros_like(low)
     squares = np.zeros_like(low)
     for rows in chunks(*X.shape):
-        chunk = home(X).asarray(X[rows] - middle) / half_range  # in [−1, 1], so no square overflows
+        chunk = X[rows].astype(np.float64, order="C")
+        chunk -= middle
+        chunk /= half_range  # now in [−1, 1], so no square overflows
         sums += chunk.sum(axis=0)
         squares += np.einsum("ij,ij->j", chunk, chunk)
     mean = sums / len(X)
