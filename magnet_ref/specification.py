@@ -442,11 +442,15 @@ def walk_inputs(A: ArrayLike, pairs: np.ndarray, weighted: bool, tolerance: floa
     A = dense(A, self_loops="drop")
     edges = 1.0 * (A != 0)
     counts = routes(edges)
-    totals = [sum(R for route, R in counts.items() if len(route) == length) for length in (2, 3)]
-    of_pairs = [1e3 * R for R in [*counts.values(), *totals]] + [1e6 * pushed_pagerank(A, tolerance)]
+    totals = [np.sum([R for route, R in counts.items() if len(route) == length], axis=0) for length in (2, 3)]
+
+    def scaled(counts: dict[str, np.ndarray]) -> list[np.ndarray]:  # an edge that is there is not read off its own link
+        return [1e3 * R * (1 - edges if len(route) == 1 else 1) for route, R in counts.items()]
+
+    of_pairs = [*scaled(counts), 1e3 * totals[0], 1e3 * totals[1], 1e6 * pushed_pagerank(A, tolerance)]
     of_nodes = [edges.sum(axis=1), edges.sum(axis=0), (edges * edges.T).sum(axis=1)]
     if weighted:
-        of_pairs += [1e3 * R for R in routes(A).values()]
+        of_pairs += scaled(routes(A))
         mean = abs(A).sum() / edges.sum()
         for part in (A < 0, A.clip(min=0) / mean, -A.clip(max=0) / mean):
             of_nodes += [part.sum(axis=1), part.sum(axis=0)]

@@ -15,7 +15,7 @@ from ..backends.walks import ROUTES
 from .matrices import both_ways, row_sums, rows_of, with_values
 
 OF_LENGTH = {1: slice(0, 2), 2: slice(2, 6), 3: slice(6, ROUTES)}  # where the routes of each length lie
-BACKWARD = 1  # the route of one step against an edge
+FORWARD, BACKWARD = range(2)  # the routes of one step
 NEGLIGIBLE = 1e-12  # a step so light that three of them would leave float32's normal range, and be slow
 DEGREE_COLUMNS = {False: 3, True: 9}  # of `Walks.degrees`, by whether they are weighted
 

@@ -31,8 +31,11 @@ HEAT = 5  # on a large graph, each candidate first gets one epoch in this many, 
 BESIDE_WALKS = {"magnet-gcn": 0.05, "magnet": 0.15}  # the candidates: one for communities, and one for roles and flows
 MOST_ASKED = 2**17  # links in an epoch
 WORK = 1.6e7  # epochs × `size`
+NODE_COST = 2  # as much of an epoch as this many edges
+SPARSE_COST = 0.1  # of an entry of X
+DENSE_COST = 0.01
 FEWEST_EPOCHS = 30
-LARGE_SIZE = 40_000
+LARGE_SIZE = 40_000  # beyond which the candidates run heats
 ROOM = 2**25  # nodes × hidden
 NARROWEST = 16
 
@@ -59,8 +62,10 @@ class LinkSearch:
     @property
     def size(self) -> float:
         """What an epoch costs, in edges."""
-        features = 0 if self.X is None else self.X.nnz / 10 if checks.is_sparse(self.X) else self.X.size / 100
-        return self.A.nnz + 2 * self.A.shape[0] + features
+        size = self.A.nnz + NODE_COST * self.A.shape[0]
+        if self.X is not None:  # a sparse matrix's size is that of its stored entries
+            size += self.X.size * (SPARSE_COST if checks.is_sparse(self.X) else DENSE_COST)
+        return size
 
     def best(self, given: Architecture) -> tuple[Run, list[Trial]]:
         """The run with the least validation loss, and every candidate's scores. Ctrl-C ends the search early."""

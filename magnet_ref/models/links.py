@@ -1,6 +1,5 @@
 """Link prediction."""
 
-import math
 import warnings
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -9,30 +8,22 @@ import numpy as np
 import scipy.sparse as sp
 
 from .. import checks, metrics
-from ..backends import Array, Backend, get_backend, gpu_memory, to_host
+from ..backends import get_backend, gpu_memory, to_host
 from ..data import ids, leaks
 from ..data.pairs import checked_examples, hold_out
 from ..data.splits import TASKS, LabelledPairs, without
-from ..nn.network import Network
-from . import given, link_search, ranking
-from .estimator import Estimator, fitted_architecture, given_architecture, plain, softmax
+from . import given, link_search
+from .estimator import Estimator, fitted_architecture, given_architecture, plain
 from .given import ForFit, ForModel
-from .heuristics import heuristics
+from .link_scoring import HITS, MISSING, Applied, can_recommend, link_scores
 from .ranking import EDGE
 from .saving import State, require
-from .walk_head import PairScorer, WalkHead, WalkSettings, fit_walk_head
-from .work import Progress
+from .walk_fitting import WalkSettings, fit_walk_head
+from .walk_head import WalkHead
 
 HEADS = ("auto", "walks", "hermitian", "linear")
-BATCH = 2**16  # pairs that the network scores at a time
-WALK_BATCH = 2**18  # and the walk head
-MISSING = 0.2  # the share of its edges that a graph is taken to lack: as many as `split_links` holds out
-ONE_SIDED = 0.1
 TOP = 10
-HITS = 100
-MOST_SOURCES = 2000  # on which recommendations are tested
-FEWEST_SOURCES = 200
-TESTED_PAIRS = 2 * 10**8  # sources × nodes, between those limits
+ONE_SIDED = 0.1  # what "auto" means where no given `val` shows how links go missing
 
 
 class LearnedOfLinks:
@@ -265,13 +256,13 @@ class LinkPredictor(Estimator, LearnedOfLinks):
         fitted_architecture(self)
         return given.for_model(self, A, X)
 
-    def _apply(self, data: ForModel) -> "Applied":
+    def _apply(self, data: ForModel) -> Applied:
         network, Z = self._forward(data)
         A = self.architecture_.weighed(sp.csr_array(to_host(data.A)))
         walks = self.walk_head_.on(network.ops, A) if self.walk_head_ else None
         return Applied(self.task_, A, network, Z, walks, self.progress)
 
-    def _tested(self, A: Any, X: Any, pairs: Any, labels: Any) -> tuple["Applied", LabelledPairs]:
+    def _tested(self, A: Any, X: Any, pairs: Any, labels: Any) -> tuple[Applied, LabelledPairs]:
         """The model on the graph without these pairs, and the pairs as rows."""
         data = self._given(A, X)
         examples = checked_examples("pairs and labels", (pairs, labels), data.nodes, self.task_)
@@ -309,94 +300,3 @@ class LinkPredictor(Estimator, LearnedOfLinks):
         self.walk_head_ = WalkHead(**state["walk_head"]) if state.get("walk_head") else None
         if self.walk_head_:
             self.walk_head_.check(len(self.classes_), self.architecture_.dtype)
-
-
-def can_recommend(task: str) -> bool:
-    return "unlinked" in TASKS[task]
-
-
-def link_scores(labels: np.ndarray, probabilities: np.ndarray, task: str) -> dict[str, float]:
-    """The scores of `evaluate` that need only the probabilities. Ranking needs class 1 and some other."""
-    predicted = probabilities.argmax(axis=1)
-    scores = {"accuracy": metrics.accuracy(labels, predicted)}
-    is_edge = labels == EDGE
-    if is_edge.any() and not is_edge.all():
-        scores["auc"] = metrics.auc(is_edge, probabilities[:, EDGE])
-        scores[f"hits@{HITS}"] = metrics.hits_at_k(is_edge, probabilities[:, EDGE], HITS)
-        scores["mrr"] = metrics.mrr(is_edge, probabilities[:, EDGE])
-    if task == "sign":
-        scores["macro_f1"] = metrics.macro_f1(labels, predicted)
-    return scores
-
-
-@dataclass(frozen=True, eq=False)
-class Applied:
-    """A fitted model on one graph, whose nodes go by row."""
-
-    task: str
-    A: sp.csr_array
-    network: Network
-    Z: Array  # the last layer's output
-    walks: PairScorer | None
-    progress: bool
-
-    def network_logits(self, pairs: np.ndarray) -> np.ndarray:
-        """MagNet's own logits, [m, classes]."""
-        ops = self.network.ops
-        logits = np.empty((len(pairs), len(TASKS[self.task])), self.Z.dtype)
-        for start in range(0, len(pairs), BATCH):
-            outputs, _ = self.network.outputs(self.Z, ops.asarray(pairs[start : start + BATCH], np.int32))
-            logits[start : start + BATCH] = ops.to_numpy(outputs)[:, 0]
-        return logits
-
-    def probabilities(self, pairs: np.ndarray) -> np.ndarray:
-        logits = self.network_logits(pairs)
-        if self.walks:
-            by_source = np.argsort(pairs[:, 0], kind="stable")
-            starts = range(0, len(pairs), WALK_BATCH)
-            with Progress("scoring pairs", "batch", self.progress and len(starts) > 1, len(starts)) as progress:
-                for start in starts:
-                    rows = by_source[start : start + WALK_BATCH]
-                    logits[rows] = self.walks.logits(pairs[rows], logits[rows])
-                    progress.advance()
-        return softmax(logits[:, None])
-
-    @gpu_memory()
-    def recommend(self, sources: np.ndarray, k: int, missing: float) -> tuple[np.ndarray, np.ndarray]:
-        shifts = np.zeros(len(TASKS[self.task]))
-        if self.walks:  # unlinked pairs are not as common as missing edges, but this much more so
-            log_missing_per_edge = math.log(missing / (1 - missing))
-            shifts[TASKS[self.task].index("unlinked")] = -self.walks.head.log_prevalence - log_missing_per_edge
-        scores = ranking.edge_odds(self.network, self.Z, self.walks, shifts)
-        targets, odds = ranking.best_targets(self.network.ops, scores, self.A, sources, k, self.progress)
-        return targets, np.where(targets >= 0, np.exp(-np.logaddexp(0, -odds)), np.nan)
-
-    def recall(self, edges: np.ndarray, k: int) -> dict[str, Any]:
-        """What `evaluate_recommendations` returns, for these held-out edges."""
-        if not len(edges):
-            raise ValueError("no pair is labelled 1, so there is no edge to find; give some held-out edges")
-        sources = np.unique(edges[:, 0])
-        most = min(max(TESTED_PAIRS // self.A.shape[0], FEWEST_SOURCES), MOST_SOURCES)
-        if len(sources) > most:
-            sources = np.sort(np.random.default_rng(0).choice(sources, most, replace=False))
-
-        def found(targets: np.ndarray) -> tuple[float, float]:
-            return metrics.recall_at_k(edges, sources, targets), metrics.precision_at_k(edges, sources, targets)
-
-        targets, chances = self.recommend(sources, k, MISSING)
-        recall, precision = found(targets)
-        untrained = {
-            name: found(ranking.best_targets(Backend(), scores, self.A, sources, k, self.progress)[0])
-            for name, scores in heuristics(self.A).items()
-        }
-        best = max(untrained, key=untrained.__getitem__)
-        return {
-            "recall": recall,
-            "precision": precision,
-            "mean_chance": float(np.nansum(chances) / chances.size),
-            "heuristic": best,
-            "heuristic_recall": untrained[best][0],
-            "heuristic_precision": untrained[best][1],
-            "heuristics": {name: {"recall": each[0], "precision": each[1]} for name, each in untrained.items()},
-            "sources": len(sources),
-        }

@@ -90,7 +90,7 @@ class Thinner:
         # Every kind of degree is linear in `shown`, so one product with `tally` recounts them all.
         self.shown = ops.zeros((links.count + 1, 1, 1), dtype)  # 1 or 0 for each link, and 1 for all that stays
         numbers = links.numbers(links.both)
-        parts = []
+        parts: list[sp.csr_array] = []
         for values in degree_terms(links.both, unit, sizes.mean(), encoder.degree_columns):
             part = sp.csr_array((values, numbers, links.both.indptr), shape=(self.nodes, links.count + 1))
             if not parts:
@@ -128,8 +128,8 @@ def degree_terms(both: sp.csr_array, unit: float, mean: float, columns: int) -> 
     out = both.data.real
     back = both.data.imag
     yield (abs(out) + abs(back)) / (2 * unit)
-    sides = {0: [], DEGREES: [abs], 2 * DEGREES: [np.positive, np.negative]}[columns]
-    for side in sides:
+    sides: dict[int, list[np.ufunc]] = {0: [], DEGREES: [np.abs], 2 * DEGREES: [np.positive, np.negative]}
+    for side in sides[columns]:  # signed degrees count the positive edges, and then the negative ones
         yield side(out) > 0
         yield side(back) > 0
         yield side(out).clip(min=0) / mean

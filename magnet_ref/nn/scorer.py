@@ -1,5 +1,7 @@
 """A small real network that scores a pair from a row of numbers about it. The walk head is built on it."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ..backends import Array, Backend
@@ -40,7 +42,7 @@ class Scorer:
         self.ops = ops
         self.parameters = Parameters(ops, weights, dtype)
 
-    def forward(self, X: Array, gated: Array, offsets: Array | None = None) -> tuple[Array, steps.Backprop]:
+    def forward(self, X: Array, gated: Array, offsets: Array | None = None) -> tuple[Array, Callable[[Array], None]]:
         """The logits [m, 1, classes], plus any `offsets`, from X and `gated` [m, 1, inputs]; and the way back."""
         ops = self.ops
         W = self.parameters["hidden.weight"]

@@ -12,7 +12,7 @@ import scipy.sparse as sp
 import magnet_ref as mr
 from magnet_ref.cli import main
 from magnet_ref.data import leaks
-from magnet_ref.models import link_search, ranking, walk_head, work
+from magnet_ref.models import link_search, ranking, walk_fitting, work
 
 QUICK = {"conv": "magnet-gcn", "q": 0.05, "hidden": 16, "epochs": 20}
 
@@ -74,7 +74,7 @@ def test_the_chances_are_the_rate_at_which_recommendations_are_right(fitted):
 def test_recommend_is_exact_for_near_and_far_targets(backend, task, k, monkeypatch):
     for name, value in {"TILE": 0, "GPU_TILE": 0, "FEWEST_SOURCES": 4, "FAN": 7, "JOINED": 50}.items():
         monkeypatch.setattr(ranking, name, value)
-    monkeypatch.setattr(walk_head, "PAGERANK_WORK", 1e4)
+    monkeypatch.setattr(walk_fitting, "PAGERANK_WORK", 1e4)
     graph = sp.csr_array(sp.block_diag([citations(100), citations(100, 1)]))
     graph.data = np.resize([1, 2, -1.0], graph.nnz)
     model = mr.LinkPredictor(task, **QUICK | {"epochs": 2}, dtype="float64", backend=backend).fit(graph)
@@ -133,6 +133,21 @@ def test_single_missing_edges_are_found_from_their_reverse_if_val_or_a_setting_s
     ):
         model = mr.LinkPredictor(**QUICK, **settings).fit(graph, **sets)
         assert (model.evaluate(graph, None, *test)["recall@10"] > 0.7) == is_found
+
+
+def test_an_edge_that_is_there_is_not_ruled_out_by_its_reverse():
+    graph = A + A.T
+    model = mr.LinkPredictor(**QUICK, one_sided=0).fit(graph)
+    assert model.predict(graph, None, np.argwhere(graph)).mean() > 0.9
+
+
+def test_questions_about_nothing_and_graphs_without_edges(backend):
+    model = mr.LinkPredictor(**QUICK | {"epochs": 1}, node_vectors=False, backend=backend).fit(A[:40, :40])
+    assert model.predict_proba(A, None, []).shape == (0, 2)
+    assert model.recommend(A, sources=[])[0].shape == (0, 10)
+    targets, chances = model.recommend(np.zeros((3, 3)), k=3)
+    assert targets.tolist() == [[1, 2, -1], [0, 2, -1], [0, 1, -1]]
+    assert np.isfinite(chances[:, :2]).all()
 
 
 def test_signs_are_learned_from_balance(backend):
@@ -249,6 +264,7 @@ def test_tune_ranks_by_recall_and_shows_the_heuristic():
 def test_a_large_graph_gets_a_smaller_network_unless_its_size_is_given(monkeypatch):
     for name, value in {"WORK": 0, "FEWEST_EPOCHS": 6, "ROOM": 0, "MOST_ASKED": 50}.items():
         monkeypatch.setattr(link_search, name, value)
+    monkeypatch.setattr(walk_fitting, "MOST_FOLDS", 1)
     cut = mr.LinkPredictor().fit(A)
     given = mr.LinkPredictor(epochs=8, hidden=24).fit(A)
     assert [(len(model.history_.val_loss), model.architecture_.hidden) for model in (cut, given)] == [(6, 16), (8, 24)]
@@ -266,7 +282,7 @@ def test_ctrl_c_during_the_walks_keeps_the_network(monkeypatch):
     def interrupt(*arguments):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(walk_head, "train_scorer", interrupt)
+    monkeypatch.setattr(walk_fitting, "train_scorer", interrupt)
     with pytest.warns(UserWarning, match="interrupted"):
         model = mr.LinkPredictor(**QUICK | {"epochs": 1}).fit(A)
     assert model.head_ == "hermitian"

@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 import scipy.optimize
 import scipy.sparse as sp
+import scipy.special
 
 import magnet_ref as mr
 from magnet_ref import specification as spec
 from magnet_ref.backends import get_backend
 from magnet_ref.graphs.walks import Walks
-from magnet_ref.models import walk_examples, walk_head
+from magnet_ref.models import walk_examples, walk_fitting, walk_head
 from magnet_ref.nn.parameters import initial_weights
 from magnet_ref.nn.scorer import Scorer, scorer_shapes
 
@@ -47,14 +48,14 @@ def test_the_scorer_equals_the_specification(backend):
 def test_the_blend_has_the_gradient_of_its_loss():
     examples = walk_examples.WalkExamples(None, LABELS, 1.0 * JOINED[:, None], X[:, :3])
     with mock.patch.object(scipy.optimize, "minimize", wraps=scipy.optimize.minimize) as minimize:
-        walk_head.fit_blend(np.ones((2, 5)), examples, X[:, 1:4], X[:, 2:])
+        walk_fitting.fit_blend(np.ones((2, 5)), examples, X[:, 1:4], X[:, 2:])
     both = minimize.call_args.args[0]
     assert scipy.optimize.check_grad(lambda w: both(w)[0], lambda w: both(w)[1], np.linspace(-1, 1, 10)) < 1e-5
 
 
 @pytest.mark.parametrize(("task", "signs"), [("existence", [1]), ("three_class", [1, 3]), ("sign", [1, -2])])
 def test_a_fitted_model_equals_the_specification(backend, task, signs, monkeypatch):
-    monkeypatch.setattr(walk_head, "PAGERANK_WORK", 5000)  # so that some pairs are out of its reach
+    monkeypatch.setattr(walk_fitting, "PAGERANK_WORK", 5000)  # so that some pairs are out of its reach
     A = sp.csr_array(mr.dsbm(60, density=0.06)[0])
     A.data = np.resize(signs, A.nnz).astype(float)
     model = mr.LinkPredictor(task, conv="magnet", q=0.1, epochs=3, dtype="float64", backend=backend).fit(A)
@@ -70,7 +71,7 @@ def test_a_fitted_model_equals_the_specification(backend, task, signs, monkeypat
     from_network, _ = spec.linear(spec.unwind(product)[0], model.weights_["head.weight"], model.weights_["head.bias"])
     blend = head.blend[1 * close]
     logits = blend[:, :1] * from_walks + blend[:, 1:2] * from_network + blend[:, 2:]
-    np.testing.assert_allclose(model.predict_proba(A, None, pairs), spec.softmax(logits), atol=1e-10)
+    np.testing.assert_allclose(model.predict_proba(A, None, pairs), scipy.special.softmax(logits, axis=1), atol=1e-10)
 
 
 def test_negatives_are_drawn_as_often_as_their_offsets_assume():
