@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias, cast
 
 import cupy
 import numpy as np
@@ -10,17 +10,19 @@ from cupyx.scipy import sparse
 from numpy.typing import ArrayLike, DTypeLike
 
 from .. import recording
-from ..plain import Array, Backend, SparseMatrix, on_device
+from ..plain import Array, Backend, SparseMatrix, on_device, to_host
 from ..recording import Call, Scratch
 from . import kernels, launch
 from .kernels import In, Out
-from .launch import PACK_BYTES, Function, Grid
+from .launch import PACK_BYTES, Function, Grid, address
 from .replay import Replay
 
 MOST_TERMS = 64  # that one thread adds in a dense sum, or in a row of a small sparse matrix
 CUBLAS_FROM = 1 << 26  # multiply-adds from which a matrix product is worth leaving the CUDA graph for cuBLAS
 PACKED_FROM = 1 << 21  # entries of a result from which a quarter as many threads still fill a large GPU
 INSPECTED_ROWS = 1 << 16  # a recording looks for long rows in matrices up to this size; in larger ones it expects some
+
+Argument: TypeAlias = Array | np.generic | int
 
 
 def parts(terms: int) -> int:
@@ -71,19 +73,15 @@ class CupyBackend(Backend):
 
     def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
         if record := recording.current.get():
-            return record.scratch(shape, dtype)
+            return cast(Array, record.scratch(shape, dtype))
         return super().empty(shape, dtype)
 
-    def write(self, array: Array, values: ArrayLike) -> None:
+    def write(self, array: cupy.ndarray, values: ArrayLike) -> None:
         recording.forbid("writing to an array")
         if on_device(values) or not array.flags.c_contiguous:
             super().write(array, values)
         else:  # one copy, with no temporary and no kernel
             array.set(np.broadcast_to(np.asarray(values, array.dtype), array.shape))
-
-    def to_numpy(self, array: Array) -> np.ndarray:
-        recording.forbid("reading an array")
-        return super().to_numpy(array)
 
     def matvec(self, M: SparseMatrix, x: Array) -> Array:
         # cuSPARSE does not promise the same rounding on every run.
@@ -91,7 +89,7 @@ class CupyBackend(Backend):
         return self.propagate(matrix, self.asarray(x).reshape(-1, 1, 1)).ravel()
 
     def capture(self, step: Callable[[], None]) -> Callable[[], None]:
-        record = recording.record(step, identify=lambda arg: arg.data.ptr if on_device(arg) else arg)
+        record = recording.record(step, identify=lambda arg: address(arg) if on_device(arg) else arg)
         return Replay(record) if record else step
 
     def matmul(self, X: Array, W: Array, plus: Array | None = None) -> Array:
@@ -248,16 +246,16 @@ class CupyBackend(Backend):
         self._each(kernels.row_products, out, A.reshape(rows, planes * width), B[:rows].reshape(rows, planes * width))
         return out
 
-    def _each(self, function: Function, out: Array, *args: Array | int) -> None:
+    def _each(self, function: Function, out: Array, *args: Argument) -> None:
         """Call a kernel for each row and column of its first array."""
         columns = out.shape[-1] if out.ndim > 1 else 1
         self._run(Grid(function, len(out), columns), out, *args)
 
-    def _run(self, kernel: Grid | Function, *args: Array | int) -> None:
+    def _run(self, kernel: Grid | Function, *args: Argument) -> None:
         """Launch a kernel or call a library's routine, now or in the replay of the step being recorded."""
         if isinstance(kernel, Grid) and not kernel.rows * kernel.columns:
             return  # CUDA refuses an empty grid
-        typed = [np.bool_(arg) if type(arg) is bool else np.int32(arg) if type(arg) is int else arg for arg in args]
+        typed = [with_dtype(arg) for arg in args]
         if not all(map(is_row_major, typed)):
             raise ValueError("the cupy backend needs row-major arrays; pass them through backend.asarray")
         if record := recording.current.get():
@@ -268,7 +266,14 @@ class CupyBackend(Backend):
             kernel(*typed)
 
 
-def is_row_major(array: Array) -> bool:
+def with_dtype(arg: Argument) -> Array | np.generic:
+    """CUDA converts no argument, so a Python scalar needs a definite type."""
+    if isinstance(arg, bool):
+        return np.bool_(arg)
+    return np.int32(arg) if isinstance(arg, int) else arg
+
+
+def is_row_major(array: Array | np.generic) -> bool:
     return isinstance(array, Scratch) or array.flags.c_contiguous
 
 
@@ -287,7 +292,7 @@ def linear_grid(function: Function, leading: Array, others: list[Array]) -> Grid
     """Threads for each row of `leading`, which take 16 bytes each if it is large and all the arrays allow it."""
     rows, _, width = leading.shape
     row_bytes = width * leading.itemsize
-    starts = [array.offset if isinstance(array, Scratch) else array.data.ptr for array in (leading, *others)]
+    starts = [address(array) for array in (leading, *others)]
     if leading.size >= PACKED_FROM and not any(size % PACK_BYTES for size in (row_bytes, *starts)):
         return Grid(function, rows, row_bytes // PACK_BYTES, packed=True)
     return Grid(function, rows, width)
@@ -296,5 +301,5 @@ def linear_grid(function: Function, leading: Array, others: list[Array]) -> Grid
 def may_have_long_rows(M: CSR, limit: int) -> bool:
     """Looking costs a wait for the device, which only a recording earns back. The answer changes no result."""
     if recording.current.get() and not isinstance(M.indptr, Scratch) and len(M.indptr) <= INSPECTED_ROWS:
-        return bool(np.diff(M.indptr.get()).max(initial=0) > limit)
+        return bool(np.diff(to_host(M.indptr)).max(initial=0) > limit)
     return len(M.values) > limit

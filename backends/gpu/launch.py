@@ -17,7 +17,7 @@ import numpy as np
 from cupyx.jit import _compile, _cuda_types  # the public `jit.rawkernel` always brings the slow headers
 
 from ..plain import Array
-from ..recording import Call
+from ..recording import Call, Scratch
 from .kernels import Access
 
 THREADS = 256  # in a block
@@ -68,6 +68,11 @@ def accesses(function: Function) -> list[Access | None]:
     """How a function uses each of its parameters, read from their annotations. Scalars have None."""
     hints = [hint for name, hint in function.__annotations__.items() if name != "return"]
     return [getattr(hint, "__metadata__", [None])[0] for hint in hints]
+
+
+def address(array: cupy.ndarray | Scratch) -> int:
+    """Where an array starts: in the device's memory or, for scratch, in its allocation."""
+    return array.offset if isinstance(array, Scratch) else array.data.ptr
 
 
 def prepare(chains: list[Chain]) -> Callable[[], None]:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from ..recording import Allocation, Call, Scratch
 from .kernels import Access
-from .launch import Chain, Grid, accesses
+from .launch import Chain, Grid, accesses, address
 
 MOST_CALLS = 12  # in a launch, whose arguments CUDA limits to 4 KiB
 LARGE_BYTES = 1 << 24  # calls that use more stay in order, since running them early would only hold more memory
@@ -54,7 +54,8 @@ def uses_of(call: Call) -> list[Use]:
     for array, access in zip(call.args, declared, strict=False):
         if access is None or not array.size:
             continue
-        memory, start = (array.allocation, array.offset) if isinstance(array, Scratch) else (None, array.data.ptr)
+        memory = array.allocation if isinstance(array, Scratch) else None
+        start = address(array)
         ownership = None
         if grid and access is not Access.READS_ANY and array.ndim > 1:
             threads_fit = grid.packed or grid.columns in (1, array.shape[-1])

@@ -15,7 +15,7 @@ import magnet_ref as mr
 from magnet_ref.backends import Backend, get_backend, recording
 from magnet_ref.backends.gpu import backend as planning
 from magnet_ref.backends.gpu import schedule
-from magnet_ref.models import identity
+from magnet_ref.models import identity, ranking
 
 A, y = mr.dsbm(150, clusters=3, density=0.1)
 A = sp.csr_array(A.astype(float) + sp.eye_array(150, k=0) * (np.arange(150) % 7 == 0))
@@ -70,10 +70,15 @@ def assert_trained_alike(ours, on_numpy):
     assert {type(array) for array in state} == {np.ndarray}
 
 
-@pytest.mark.parametrize(("n", "width", "dtype"), [(1, 1, "float64"), (133, 35, "float32"), (9, 301, "float64")])
+@pytest.mark.parametrize(("n", "width", "dtype"), [(1, 1, "float64"), (70, 19, "float32"), (3, 301, "float64")])
 @pytest.mark.parametrize("operation", test_backends.OPERATIONS)
-def test_operations_agree_with_numpy(either, operation, n, width, dtype):
-    test_backends.test_agrees_with_the_plain_backend(either, operation, n, width, dtype)
+def test_operations_agree_with_numpy(ops, operation, n, width, dtype):
+    test_backends.test_agrees_with_the_plain_backend(ops, operation, n, width, dtype)
+
+
+@pytest.mark.parametrize("operation", test_backends.OPERATIONS)
+def test_the_plain_operations_use_only_what_cupy_has(plain, operation):
+    test_backends.test_agrees_with_the_plain_backend(plain, operation, 7, 5, "float32")
 
 
 @pytest.mark.parametrize("operation", [test_backends.matmul, test_backends.outer])
@@ -203,12 +208,15 @@ def test_scratch_arrays_share_memory_once_their_last_launch_is_over(fake):
 @pytest.mark.parametrize(
     ("kind", "settings"),
     [
-        ("narrow", {"epochs": 20}),
-        ("wide", {"conv": "digcn", "renormalize": True, "self_loops": "drop"}),
-        ("sparse", {"q": "learn", "node_vectors": True}),
+        ("narrow", {}),
+        ("wide", {"conv": "digcn", "renormalize": True, "self_loops": "drop", "layers": 1}),
+        ("sparse", {"q": "learn", "node_vectors": True, "order": 1}),
         ("sparse", {"order": 0, "conv": "chebnet"}),
         ("sparse", {"conv": "dir-out", "layers": 1, "order": 1, "normalize": True}),
-        (None, {"conv": "magnet-gcn", "node_vectors": True, "edge_weights": "ignore", "phase": "presence"}),
+        (
+            None,
+            {"conv": "magnet-gcn", "layers": 1, "node_vectors": True, "edge_weights": "ignore", "phase": "presence"},
+        ),
     ],
 )
 def test_nodes_train_as_on_numpy_and_predict_anywhere(either, kind, settings):
@@ -229,7 +237,7 @@ def test_nodes_train_as_on_numpy_and_predict_anywhere(either, kind, settings):
     ("kind", "settings"),
     [
         (None, {"conv": "magnet-gcn"}),
-        ("sparse", {"q": "learn", "task": "three_class"}),
+        ("sparse", {"q": "learn", "task": "three_class", "order": 1}),
         ("wide", {"conv": "gcn", "head": "linear"}),
     ],
 )
@@ -244,14 +252,38 @@ def test_links_train_and_recommend_as_on_numpy(either, kind, settings):
     np.testing.assert_allclose(ours.recommend(*there, k=3)[1], on_numpy.recommend(A, X, k=3)[1], atol=1e-8)
 
 
-@pytest.mark.parametrize("model", [mr.NodeClassifier, mr.LinkPredictor])
-def test_one_seed_gives_the_same_weights_in_any_order_of_the_threads(ops, monkeypatch, model):
-    labels = [y] if model is mr.NodeClassifier else []
-    inputs = [to_device(ops, A), to_device(ops, features("sparse", len(y))), *labels]
-    first = model(backend="cupy", **SHORT).fit(*inputs)
+def test_signs_train_as_on_numpy(plain):
+    pairs = [[0, 1], [5, 2]]
+    there = to_device(plain, SIGNED)
+    expected = mr.LinkPredictor("sign", backend="numpy", **SHORT).fit(SIGNED).predict_proba(SIGNED, None, pairs)
+    ours = mr.LinkPredictor("sign", backend=plain, **SHORT).fit(there)
+    np.testing.assert_allclose(ours.predict_proba(there, None, pairs), expected, atol=1e-8)
+
+
+@pytest.mark.parametrize("task", ["nodes", "links"])
+def test_one_seed_gives_the_same_weights_in_any_order_of_the_threads(ops, monkeypatch, task):
+    def weights():  # of two of the models above, whose kernels are compiled already
+        if task == "links":
+            return mr.LinkPredictor(backend="cupy", **SHORT | {"conv": "magnet-gcn"}).fit(A).weights_
+        return mr.NodeClassifier(backend="cupy", **SHORT).fit(A, features("narrow", len(y)), y).weights_
+
+    first = weights()
     if ops.xp is fake_cupy.cupy:
         fake_gpu.install(monkeypatch, backwards=True)
-    np.testing.assert_equal(model(backend="cupy", **SHORT).fit(*inputs).weights_, first.weights_)
+    np.testing.assert_equal(weights(), first)
+
+
+def test_sampling_links_and_scanning_targets_never_wait_for_the_device(monkeypatch):
+    def transfers(epochs):
+        monkeypatch.setattr(fake_cupy, "state", state := fake_cupy.State())
+        model = mr.LinkPredictor(head="hermitian", backend="cupy", **SHORT | {"epochs": epochs}).fit(A)
+        monkeypatch.setattr(ranking, "FEWEST_SOURCES", len(y) // epochs)  # as many tiles as epochs
+        model.recommend(A, k=2)
+        return np.array([state.uploads, len(state.downloads)])
+
+    fake_gpu.install(monkeypatch, execute=False)
+    monkeypatch.setattr(ranking, "GPU_TILE", 1)
+    assert (transfers(3) - transfers(2)).tolist() == [2, 1]  # Adam's settings and the dropout key; the scores
 
 
 def test_an_epoch_is_one_graph_of_few_launches_and_one_wait(monkeypatch):
