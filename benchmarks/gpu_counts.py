@@ -71,7 +71,7 @@ def count_epoch(description: str) -> str:
 
 def time_compiling(name: str, fit: Callable[[], object]) -> str:
     """A table row for the processor time that NVRTC takes over the kernels of a fit, with nothing cached."""
-    with pytest.MonkeyPatch.context() as patch:
+    with pytest.MonkeyPatch.context() as patch, np.errstate(all="ignore"):  # no kernel runs, so every result is 0
         sources = fake_gpu.install(patch, execute=False)
         fit()
     start = time.process_time()
