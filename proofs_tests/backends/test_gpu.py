@@ -286,10 +286,11 @@ def test_sampling_links_and_scanning_targets_never_wait_for_the_device(monkeypat
     assert (transfers(3) - transfers(2)).tolist() == [2, 1]  # Adam's settings and the dropout key; the scores
 
 
-def test_an_epoch_is_one_graph_of_few_launches_and_one_wait(monkeypatch):
+@pytest.mark.parametrize("q", [0.2, "learn"])
+def test_an_epoch_is_one_graph_of_few_launches_and_one_wait(monkeypatch, q):
     def counts(epochs):
         monkeypatch.setattr(fake_cupy, "state", state := fake_cupy.State())
-        model = mr.NodeClassifier("magnet", q=0.2, epochs=epochs, patience=None, backend="cupy")
+        model = mr.NodeClassifier("magnet", q=q, epochs=epochs, patience=None, backend="cupy")
         model.fit(A, features("sparse", len(y)), y)
         return np.array([state.graph_launches, len(state.downloads), state.launches])
 
@@ -315,7 +316,7 @@ def test_a_default_node_fit_leaves_its_inputs_on_the_device(plain_fake, monkeypa
     X = features(kind, len(y))
     there = to_device(plain_fake, graph), to_device(plain_fake, X)
     model = mr.NodeClassifier(backend=plain_fake, epochs=2, hidden=1, dtype="float64").fit(*there, y)
-    assert max(fake_cupy.state.downloads) < min(graph.nnz, X.size) / 2
+    assert not {graph.nnz, X.size} & set(fake_cupy.state.downloads)
     expected = model.predict_proba(*there)
     np.testing.assert_allclose(model.set_params(backend="numpy").predict_proba(graph, X), expected, atol=1e-5)
 

@@ -33,8 +33,9 @@ def test_every_kernel_compiles_for_sm_90(monkeypatch, dtype):
         slips = dtype == "float32" and "double" in launch.translated(form).code
         assert not slips, f"{form.function.__name__} slips into double precision"
 
-    cubin = fake_gpu.compile_for_h100(launch.source(tuple(forms), (1,) * len(forms)))
-    assert b"launch" in cubin
+    distinct = tuple(dict.fromkeys(forms))
+    kernel = launch.compiled(distinct, (1,) * len(distinct))
+    assert kernel.name.encode() in fake_gpu.compile_for_h100(kernel.code)
 
 
 def test_a_packed_sparse_product_loads_16_bytes_at_a_time(monkeypatch):
