@@ -180,12 +180,11 @@ class NumbaBackend(Backend):
 
         lanes, ragged = product_tile(X, width) if planes == 2 else tile(X, width, SUMS // 2)
         row_bytes = planes * width * X.itemsize
-        far = max(FETCH // row_bytes, 2) if X.nbytes > NEAR else 0
         parts = split(len(M.data) * max(row_bytes, planes * LINE) + out.nbytes)
         self._run(
-            kernels.propagate(lanes, ragged, is_complex, planes), parts,
+            kernels.propagate(lanes, ragged, is_complex, planes, X.nbytes > NEAR), parts,
             out=out, indptr=M.indptr, indices=M.indices, M=M.data.view(M.data.real.dtype), X=X,
-            rows=rows, width=width, scale=scale, far=far,
+            rows=rows, width=width, scale=scale, ahead=max(FETCH // row_bytes, 2),
             plus=plus, plus_rows=plus_rows, plus_planes=plus_planes,
             minus=minus, minus_rows=minus_rows, minus_planes=minus_planes,
         )  # fmt: skip
@@ -259,7 +258,8 @@ class NumbaBackend(Backend):
 
     def dropout(self, X: Array, keep: int, key: Array) -> Array:
         out = self.empty(X.shape, X.dtype)
-        self._run(kernels.dropout(), split(4 * X.nbytes), out=out, X=X, size=X.size, keep=keep, key=key)
+        kernel = kernels.dropout(4 * REGISTER_BYTES // X.itemsize)
+        self._run(kernel, split(4 * X.nbytes), out=out, X=X, size=X.size, keep=keep, key=key)
         return out
 
     def cross_entropy(self, logits: Array, labels: Array, weights: Array, out: Array) -> Array:

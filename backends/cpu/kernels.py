@@ -8,13 +8,13 @@ import math
 from functools import cache
 
 import numpy as np
-from numba import uint32
+from numba import int64
 
 from .. import formulas
 from ..formulas import LENGTH_FLOOR
 from .compiler import Kernel, inlined
 from .native import Pointer
-from .simd import columns, exp, like, line, load, max_of, prefetch, store, sum_of, zeros
+from .simd import columns, count_from, exp, like, line, load, max_of, prefetch, store, sum_of, zeros
 
 ROW_COST = 4  # starting and storing a row of a sparse product takes as long as this many entries
 AHEAD = 12  # how many pairs ahead their rows are prefetched
@@ -129,20 +129,20 @@ def first_row(part: int, parts: int, indptr: Pointer, rows: int) -> int:
 
 
 @cache
-def propagate(LANES: int, RAGGED: bool, COMPLEX: bool, PLANES: int) -> Kernel:
-    """out = scale · M X + plus − minus, for X of `PLANES` planes. Rows of X are prefetched `far` entries ahead."""
+def propagate(LANES: int, RAGGED: bool, COMPLEX: bool, PLANES: int, FAR: bool) -> Kernel:
+    """out = scale · M X + plus − minus, for X of `PLANES` planes. If X is `FAR`, it is prefetched `ahead` entries."""
     OUT_PLANES = 2 if COMPLEX else 1
 
     def kernel(
         part: int, parts: int, out: Pointer, indptr: Pointer, indices: Pointer, M: Pointer, X: Pointer,
-        rows: int, width: int, scale: int, far: int,
+        rows: int, width: int, scale: int, ahead: int,
         plus: Pointer, plus_rows: int, plus_planes: int, minus: Pointer, minus_rows: int, minus_planes: int,
     ) -> None:  # fmt: skip
         stride = PLANES * width
         last_entry = indptr[rows] - 1
         for i in range(first_row(part, parts, indptr, rows), first_row(part + 1, parts, indptr, rows)):
-            start = indptr[i]
-            stop = indptr[i + 1]
+            start = int64(indptr[i])
+            stop = int64(indptr[i + 1])
             for j in range(0, width, LANES):
                 cols = columns(out, LANES, RAGGED, width - j)
 
@@ -150,8 +150,11 @@ def propagate(LANES: int, RAGGED: bool, COMPLEX: bool, PLANES: int) -> Kernel:
                 # the four products of Re and Im; for a real one, the first two take turns.
                 re_re = im_im = im_re = re_im = zeros(out, cols)
                 for e in range(start, stop):
-                    if far and j == 0:
-                        fetch_row(X, indices[min(e + far, last_entry)], stride)
+                    if FAR:
+                        soon = indices[min(e + ahead, last_entry)] * stride + j
+                        for plane in range(PLANES):
+                            for lane in range(0, LANES, line(X)):
+                                prefetch(X, soon + plane * width + lane)
                     at = indices[e] * stride + j
                     x = load(X, at, cols)
                     if COMPLEX:
@@ -367,14 +370,15 @@ def normalize_grad(LANES: int, RAGGED: bool) -> Kernel:
 
 
 @cache
-def dropout() -> Kernel:
+def dropout(LANES: int) -> Kernel:
     def kernel(part: int, parts: int, out: Pointer, X: Pointer, size: int, keep: int, key: Pointer) -> None:
-        start, stop = share(part, parts, size)
+        start, stop = share(part, parts, (size + LANES - 1) // LANES)
         offset = key[0]
-        kept = like(X, 2.0**32 / keep)
-        dropped = like(X, 0)
-        for i in range(start, stop):
-            out[i] = X[i] * (kept if uint32(random_bits(i + offset)) < uint32(keep) else dropped)
+        scale = like(X, 2.0**32 / keep)
+        for i in range(start * LANES, stop * LANES, LANES):
+            cols = columns(out, LANES, True, min(size - i, LANES))
+            kept = random_bits(count_from(i + offset, cols)) <= keep - 1  # `keep` itself may need 33 bits
+            store(out, i, cols, load(X, i, cols) * ((zeros(X, cols) + scale) * kept))
 
     return kernel
 

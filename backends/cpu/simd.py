@@ -35,7 +35,7 @@ Binary: TypeAlias = Callable[[ir.IRBuilder, ir.Value, ir.Value], ir.Value]  # em
 
 
 class Vector(types.Type):
-    """`count` registers of `lanes` floats or booleans. As columns, `ragged` says that some lanes may be off."""
+    """`count` registers of `lanes` floats, uint32s or booleans. As columns, `ragged` says that some lanes may be off."""
 
     def __init__(self, dtype: types.Type, count: int, lanes: int, ragged: bool = False) -> None:
         self.dtype = dtype
@@ -77,6 +77,13 @@ def llvm(builder: ir.IRBuilder, name: str, result: ir.Type, *args: ir.Value, fla
     return builder.call(function, args, fastmath=flags)
 
 
+def places(vector: Vector) -> Values:
+    """Registers that hold 0, 1, 2, … for the lanes of `vector`."""
+    register = ir.VectorType(I32, vector.lanes)
+    starts = range(0, vector.count * vector.lanes, vector.lanes)
+    return [register([I32(start + lane) for lane in range(vector.lanes)]) for start in starts]
+
+
 # Memory.
 
 
@@ -91,8 +98,7 @@ def columns(
     def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
         count = builder.trunc(args[-1], I32) if vector.ragged else I32(width.literal_value)
         stop = splat(builder, count, lanes)
-        places = [stop.type([I32(register * lanes + i) for i in range(lanes)]) for register in range(vector.count)]
-        return pack(builder, [builder.icmp_signed("<", place, stop) for place in places])
+        return pack(builder, [builder.icmp_signed("<", place, stop) for place in places(vector)])
 
     return vector(array, width, ragged, types.int64), emit
 
@@ -102,6 +108,17 @@ def zeros(typing: Context, array: types.CPointer, cols: Vector) -> Intrinsic:
     """Zeros of the dtype of `array`."""
     vector = cols.of(array.dtype)
     return vector(array, cols), lambda context, builder, signature, args: context.get_value_type(vector)(None)
+
+
+@intrinsic
+def count_from(typing: Context, first: types.Integer, cols: Vector) -> Intrinsic:
+    """first, first + 1, … as uint32s, which wrap around."""
+
+    def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
+        start = splat(builder, builder.trunc(args[0], I32), cols.lanes)
+        return pack(builder, [builder.add(start, place) for place in places(cols)])
+
+    return cols.of(types.uint32)(types.int64, cols), emit
 
 
 @intrinsic
@@ -226,15 +243,26 @@ def define(build: Binary, *operators: Callable[..., object], compares: bool = Fa
             lower_builtin(symbol, *operands)(emit)
 
 
+def multiply(builder: ir.IRBuilder, x: ir.Value, y: ir.Value) -> ir.Value:
+    return builder.mul(x, y) if x.type.element == I32 else builder.fmul(x, y, flags=FUSE)
+
+
+def at_most(builder: ir.IRBuilder, x: ir.Value, y: ir.Value) -> ir.Value:
+    return builder.icmp_unsigned("<=", x, y) if x.type.element == I32 else builder.fcmp_ordered("<=", x, y)
+
+
+# Integers have only what `formulas.random_bits` and its test need.
 define(lambda builder, x, y: builder.fadd(x, y, flags=FUSE), operator.add, operator.iadd)
 define(lambda builder, x, y: builder.fsub(x, y, flags=FUSE), operator.sub, operator.isub)
-define(lambda builder, x, y: builder.fmul(x, y, flags=FUSE), operator.mul)
+define(multiply, operator.mul)
 define(lambda builder, x, y: builder.fdiv(x, y), operator.truediv)
 define(lambda builder, x, y: llvm(builder, "pow.{}", x.type, x, y, flags=("ninf", "nsz")), operator.pow)  # for √x
 define(lambda builder, x, y: builder.and_(x, y), operator.and_)
 define(lambda builder, x, y: builder.or_(x, y), operator.or_)
+define(lambda builder, x, y: builder.xor(x, y), operator.xor)
+define(lambda builder, x, y: builder.lshr(x, y), operator.rshift)
 define(lambda builder, x, y: builder.fcmp_ordered("<", x, y), operator.lt, compares=True)
-define(lambda builder, x, y: builder.fcmp_ordered("<=", x, y), operator.le, compares=True)
+define(at_most, operator.le, compares=True)
 define(lambda builder, x, y: builder.fcmp_ordered("==", x, y), operator.eq, compares=True)
 define(lambda builder, x, y: builder.fcmp_ordered(">", x, y), operator.gt, compares=True)
 
