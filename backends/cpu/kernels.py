@@ -140,16 +140,15 @@ def propagate(LANES: int, RAGGED: bool, COMPLEX: bool, PLANES: int, FAR: bool) -
     ) -> None:  # fmt: skip
         stride = PLANES * width
         last_entry = indptr[rows] - 1
-        for i in range(first_row(part, parts, indptr, rows), first_row(part + 1, parts, indptr, rows)):
-            start = int64(indptr[i])
-            stop = int64(indptr[i + 1])
-            for j in range(0, width, LANES):
-                cols = columns(out, LANES, RAGGED, width - j)
-
+        start = first_row(part, parts, indptr, rows)
+        stop = first_row(part + 1, parts, indptr, rows)
+        for j in range(0, width, LANES):  # outermost, since these columns of X may fit a cache that all of X does not
+            cols = columns(out, LANES, RAGGED, width - j)
+            for i in range(start, stop):
                 # The sums are kept apart, so that no addition waits for the one before. For a complex M they are
                 # the four products of Re and Im; for a real one, the first two take turns.
                 re_re = im_im = im_re = re_im = zeros(out, cols)
-                for e in range(start, stop):
+                for e in range(int64(indptr[i]), int64(indptr[i + 1])):
                     if FAR:
                         soon = indices[min(e + ahead, last_entry)] * stride + j
                         for plane in range(PLANES):
