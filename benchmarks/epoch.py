@@ -3,6 +3,7 @@
 python -m benchmarks.epoch                          the four main workloads, beside both peers
 python -m benchmarks.epoch --variants               other widths, orders, depths, precisions, layers and tasks
 python -m benchmarks.epoch citeseer,hidden=48       any workload, with changes to the model
+python -m benchmarks.epoch cora_ml cora_ml,q=learn --peers      a learned q beside a fixed one
 """
 
 import argparse
@@ -21,7 +22,11 @@ from . import workloads
 CHANGES = ["hidden=24", "hidden=48", "hidden=256", "order=2", "order=3", "layers=3", "dtype=float64"]
 CHANGES += [f"conv={conv}" for conv in ("magnet-gcn", "chebnet", "gcn", "digcn")]
 VARIANTS = [name + change for name in ("cora_ml", "medium") for change in ["", *(f",{c}" for c in CHANGES)]]
-VARIANTS += ["squirrel", "cora_ml-links", "million-links"]
+VARIANTS += ["squirrel", "dense", "cora_ml-links", "million-links"]
+
+# How many epochs to time, by the nodes times the width.
+EPOCHS = {"cpu": [(2e5, 300), (4e6, 30), (2e7, 8), (np.inf, 4)], "cuda": [(2e7, 300), (np.inf, 4)]}
+PYGSD_SLOWNESS = 30
 
 
 def ours(work: workloads.Workload, epochs: int, backend: Any = "numba") -> mr.NodeClassifier | mr.LinkPredictor:
@@ -36,8 +41,8 @@ def ours(work: workloads.Workload, epochs: int, backend: Any = "numba") -> mr.No
 def measure(who: str, description: str, device: str) -> tuple[float, float]:
     """The median milliseconds an epoch, without the first, and the process's peak resident megabytes."""
     work = workloads.load(description)
-    size = work.A.shape[0] * work.hidden * (30 if who == "pygsd" else 1)
-    epochs = 300 if size < 2e5 or (device == "cuda" and size < 2e7) else 30 if size < 4e6 else 8 if size < 2e7 else 4
+    size = work.A.shape[0] * work.hidden * (PYGSD_SLOWNESS if who == "pygsd" else 1)
+    epochs = next(count for below, count in EPOCHS[device] if size < below)
     if who == "ours":
         seconds = np.diff(ours(work, epochs, "cupy" if device == "cuda" else "numba").history_.seconds)
     else:
@@ -67,8 +72,10 @@ def main() -> None:
     leads: dict[str, list[float]] = {peer: [] for peer in peers}
     for name in names:
         runs: dict[str, list[tuple[float, float]]] = {who: [] for who in ["ours", *peers]}
-        for who in [*runs, *[who for who in runs if who != "pygsd"] * (args.rounds - 1)]:
-            runs[who].append(isolated(measure, who, name, args.device))
+        for repeat in range(args.rounds):
+            for who in runs:
+                if who != "pygsd" or not repeat:
+                    runs[who].append(isolated(measure, who, name, args.device))
         cells = [name]
         for who, results in runs.items():
             ms, megabytes = np.min(results, axis=0)

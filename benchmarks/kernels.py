@@ -1,57 +1,111 @@
-"""How near each hot kernel of the arxiv-size epoch comes to this machine's matrix-product rate or memory bandwidth."""
+"""How near each kernel of an epoch comes to this machine's matrix-product rate or memory bandwidth.
 
+python -m benchmarks.kernels                            the arxiv-size epoch
+python -m benchmarks.kernels dense medium,hidden=24     any workloads, as for `benchmarks.epoch`
+"""
+
+import argparse
 import time
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 import numpy as np
 
 from magnet_ref.backends.cpu import NumbaBackend
 from magnet_ref.backends.cpu.runtime import Program
+from magnet_ref.backends.recording import Call
 
 from . import epoch, workloads
 
+PASSES = 7
+LEAST_SHARE = 0.01  # of the epoch, for a kernel to be listed
+
 
 class Recorder(NumbaBackend):
-    def capture(self, step: Callable[[], None]) -> Any:
-        self.program: Any = super().capture(step)
-        return self.program
+    """Keeps the last epoch that it recorded."""
+
+    program: Program
+
+    def capture(self, step: Callable[[], None]) -> Program:
+        program = super().capture(step)
+        assert isinstance(program, Program)
+        self.program = program
+        return program
 
 
-def fastest(*functions: Callable[[], Any]) -> np.ndarray:
-    """Each function's least seconds, over seven passes through them all."""
-    marks = [[time.perf_counter(), *[(function(), time.perf_counter())[1] for function in functions]] for _ in range(7)]
-    return np.diff(marks).min(axis=0)
+def fastest(*functions: Callable[[], object]) -> np.ndarray:
+    """Each function's least seconds, over several passes through them all."""
+    seconds = np.empty((PASSES, len(functions)))
+    for row in seconds:
+        for i, function in enumerate(functions):
+            start = time.perf_counter()
+            function()
+            row[i] = time.perf_counter() - start
+    return seconds.min(axis=0)
+
+
+def machine_limits(threads: int) -> tuple[float, float]:
+    """NumPy's float32 operations a second in a large product, and its bytes a second read and written in a copy."""
+    square = np.ones((4096, 4096), np.float32)
+    (product_seconds,) = fastest(lambda: square @ square)
+    source, target = np.ones((2, threads, 2**26), np.float32)
+    with ThreadPoolExecutor(threads) as pool:
+        (copy_seconds,) = fastest(lambda: list(pool.map(np.copyto, target, source)))
+    return 2 * len(square) ** 3 / product_seconds, 2 * source.nbytes / copy_seconds
+
+
+def work_of(call: Call) -> tuple[str, float]:
+    """A call's name, and its float32 operations if it is a dense product, or else the bytes that it moves."""
+    name = call.kernel.kernel.__qualname__.partition(".")[0]
+    args = dict(zip(call.kernel.names, call.args, strict=True))
+    if name == "gemm":
+        operations = 2 * args["rows"] * args["depth"] * args["width"] * args["out"].itemsize / 4
+        return "gemm, X W" if args["across"] == 1 else "gemm, XᵀG", operations
+    if name == "propagate":  # the result, the matrix, and a row of X for each entry
+        gathered = len(args["indices"]) * args["X"].nbytes / len(args["X"])
+        return name, gathered + sum(args[array].nbytes for array in ("out", "indptr", "indices", "M"))
+
+    arrays = {id(arg): arg for arg in call.args if hasattr(arg, "shape")}
+    rewritten = {"activate": ["Z"], "adam": ["w", "m", "v"]}.get(name, [])
+    if name == "total" and args["mask"] is not args["G"]:
+        rewritten = ["G"]
+    return name, sum(array.nbytes for array in arrays.values()) + sum(args[array].nbytes for array in rewritten)
+
+
+def report(description: str, rate: float, bandwidth: float) -> None:
+    ops = Recorder()
+    epoch.ours(workloads.load(description), 2, ops)
+    calls = ops.program.calls
+    programs = [Program([call], ops.threads, repeats=False, block=ops.program.block) for call in calls]
+    seconds: Counter[str] = Counter()
+    work: Counter[str] = Counter()
+    for call, taken in zip(calls, fastest(*programs), strict=True):
+        name, amount = work_of(call)
+        seconds[name] += taken
+        work[name] += amount
+
+    print(f"\n| Kernel of {description} | ms | Rate | Share of the machine's |\n| --- | --- | --- | --- |")
+    seconds_at_limit = 0.0
+    for name, taken in seconds.most_common():
+        limit, unit = (rate, "GFLOP/s") if "gemm" in name else (bandwidth, "GB/s")
+        speed = work[name] / taken
+        seconds_at_limit += min(work[name] / limit, taken)  # data in the cache earn no credit
+        if taken > LEAST_SHARE * seconds.total():
+            print(f"| {name} | {1e3 * taken:.3g} | {speed / 1e9:.0f} {unit} | {speed / limit:.0%} |")
+    print(
+        f"| All, none counted above 100% | {1e3 * seconds.total():.3g} | | {seconds_at_limit / seconds.total():.0%} |"
+    )
 
 
 def main() -> None:
-    ops, square = Recorder(), np.ones((4096, 4096), np.float32)
-    source, target = np.ones((2, ops.threads, 2**26), np.float32)
-    with ThreadPoolExecutor(ops.threads) as pool:
-        bandwidth = 2 * source.nbytes / fastest(lambda: list(pool.map(np.copyto, target, source)))[0] / 1e9
-    rate = 2 * 4096**3 / fastest(lambda: square @ square)[0] / 1e9
-    print(f"NumPy multiplies at {rate:.0f} GFLOP/s, and copies at {bandwidth:.0f} GB/s, read and write together.\n")
-
-    epoch.ours(workloads.load("arxiv-size"), 2, ops)
-    steps, totals = ops.program.steps, defaultdict(lambda: np.zeros(2))
-    for step, seconds in zip(steps, fastest(*(Program([step], ops.threads, False) for step in steps)), strict=True):
-        name, args = step.factory.__name__, step.args
-        if name == "gemm":
-            name, work = "gemm, X W" if args[7] == 1 else "gemm, XᵀG", 2 * args[3] * args[4] * args[5]
-        elif name == "propagate":  # the result, the matrix, and a row of X for each entry
-            work = sum(array.nbytes for array in args[:4]) + len(args[2]) * args[4][0].nbytes
-        else:  # each array once; the first of activate, and the second of a gated total, is also written
-            arrays = {array.ctypes.data: array.nbytes for array in args if isinstance(array, np.ndarray)}
-            rewritten = args[0] if name == "activate" else args[1] if name == "total" and step.constants[2] else None
-            work = sum(arrays.values()) + (0 if rewritten is None else rewritten.nbytes)
-        totals[name] += seconds, work
-    print("| Kernel | ms | Rate | Share of the machine's |\n| --- | --- | --- | --- |")
-    for name, (seconds, work) in sorted(totals.items(), key=lambda item: -item[1][0]):
-        speed, (limit, unit) = work / seconds / 1e9, (rate, "GFLOP/s") if "gemm" in name else (bandwidth, "GB/s")
-        if seconds > 5e-4:
-            print(f"| {name} | {1e3 * seconds:.1f} | {speed:.0f} {unit} | {speed / limit:.0%} |")
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("workloads", nargs="*", default=["arxiv-size"], help=", ".join(workloads.WORKLOADS))
+    descriptions = parser.parse_args().workloads
+    rate, bandwidth = machine_limits(NumbaBackend().threads)
+    print(f"NumPy multiplies at {rate / 1e9:.0f} GFLOP/s, and copies at {bandwidth / 1e9:.0f} GB/s, reads and writes.")
+    for description in descriptions:
+        report(description, rate, bandwidth)
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ class Workload(NamedTuple):
     order: int = 1
     layers: int = 2
     dtype: str = "float32"
-    q: float = 0.15
+    q: float | str = 0.15
 
 
 def simple_graph(source: np.ndarray, target: np.ndarray, n: int) -> sp.csr_array:
@@ -48,14 +48,14 @@ def heavy_tailed(n: int, edges: int, features: int, classes: int, hidden: int) -
     """A generated graph with a few very large hubs, and ogbn-arxiv's shares of training and validation nodes."""
     rng = np.random.default_rng(0)
     target = rng.permutation(n)[(n * rng.random(edges) ** 3).astype(np.int64)]
-    A, y = simple_graph(rng.integers(n, size=edges), target, n), rng.integers(classes, size=n)
-    X, centres = (
-        rng.standard_normal((n, features), np.float32),
-        0.2 * rng.standard_normal((classes, features), np.float32),
-    )
+    A = simple_graph(rng.integers(n, size=edges), target, n)
+    y = rng.integers(classes, size=n)
+    X = rng.standard_normal((n, features), np.float32)
+    centres = 0.2 * rng.standard_normal((classes, features), np.float32)
     for start in range(0, n, 2**14):  # in pieces, so that making the graph is not what sets the peak memory
         X[start : start + 2**14] += centres[y[start : start + 2**14]]
-    return Workload(A, X, y, *np.split(rng.permutation(n), [int(0.54 * n), int(0.72 * n)])[:2], hidden)
+    train, val, _ = np.split(rng.permutation(n), [int(0.54 * n), int(0.72 * n)])
+    return Workload(A, X, y, train, val, hidden)
 
 
 def write_edges(path: Path, A: sp.csr_array) -> None:
@@ -92,5 +92,9 @@ MAIN = ["texas", "citeseer", "dsbm", "arxiv-size"]
 def load(description: str) -> Workload:
     """A workload by name, with any changes to the model after commas: "citeseer,hidden=48,order=2"."""
     name, *changes = description.split(",")
-    settings: dict[str, Any] = dict(change.split("=") for change in changes)
-    return WORKLOADS[name]()._replace(**{key: Workload.__annotations__[key](value) for key, value in settings.items()})
+    work = WORKLOADS[name]()
+    for change in changes:
+        setting, text = change.split("=")
+        kind = str if text == "learn" else type(getattr(work, setting))
+        work = work._replace(**{setting: kind(text)})
+    return work

@@ -35,7 +35,7 @@ Binary: TypeAlias = Callable[[ir.IRBuilder, ir.Value, ir.Value], ir.Value]  # em
 
 
 class Vector(types.Type):
-    """`count` registers of `lanes` floats, uint32s or booleans. As columns, `ragged` says that some lanes may be off."""
+    """`count` registers of `lanes` floats, uint32s or booleans. If it is `ragged`, some lanes may be off."""
 
     def __init__(self, dtype: types.Type, count: int, lanes: int, ragged: bool = False) -> None:
         self.dtype = dtype
