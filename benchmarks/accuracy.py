@@ -37,8 +37,8 @@ NAMES = {
 FEATURELESS = ("telegram", "email")
 SMALL = ("cornell", "texas", "wisconsin", "telegram")  # they test on so few nodes that the seed matters
 SEEDS = (0, 1, 2)  # for those
-TUNED = ("chameleon", "chameleon_filtered", "squirrel")
-PER_CLASS = (2, 5, 20)
+TUNED = {"chameleon": SPLITS, "chameleon_filtered": SPLITS, "squirrel": range(3)}
+PER_CLASS = (2, 10)
 EMAIL_LABELS = (50, 100, 300)
 NOISY_FORWARD = (0.95, 0.9, 0.85, 0.8)
 
@@ -123,9 +123,8 @@ def on_few(name: str, features: bool, count: int, draw: int) -> Result:
     return defaults(problem if features else problem._replace(X=None))
 
 
-def on_noisy_cycle(features: bool, forward: float, seed: int) -> Result:
-    problem = generated("noisy-cyclic", 500, 60, 100, forward, seed)
-    return defaults(problem if features else problem._replace(X=None))
+def on_noisy_cycle(forward: float, seed: int) -> Result:
+    return defaults(generated("noisy-cyclic", 500, 60, 100, forward, seed))
 
 
 def by_command(count: int, draw: int) -> Result:
@@ -220,16 +219,16 @@ def splits_table(run: Runner) -> None:
 
 
 def tuned_table(run: Runner) -> None:
-    results = {NAMES[name]: run(tuned, [name], SPLITS) for name in TUNED}
-    show(
-        "Graph",
-        ["`tune`", "Confidence"],
-        {name: [spread(each), mean(each, "confidence")] for name, each in results.items()},
-    )
+    rows = {}
+    for name, splits in TUNED.items():
+        results = run(tuned, [name], splits)
+        untuned = mean(run(on_split, [name], [0], splits), "test")
+        rows[NAMES[name]] = [str(len(splits)), spread(results), mean(results, "confidence"), untuned]
+    show("Graph", ["Splits", "`tune`", "Confidence", "Defaults"], rows)
 
 
 def noisy_table(run: Runner) -> None:
-    results = [run(on_noisy_cycle, [True], [forward], SPLITS) for forward in NOISY_FORWARD]
+    results = [run(on_noisy_cycle, [forward], SPLITS) for forward in NOISY_FORWARD]
     rows = {
         "Defaults": map(spread, results),
         "Label propagation": [mean(each, "propagation") for each in results],

@@ -38,7 +38,7 @@ PAPER = {
     "scaling": False,
 }
 GRID = {"q": (0.0, 0.05, 0.1, 0.15, 0.2, 0.25), "hidden": (16, 32, 64), "lr": (1e-2, 5e-3, 1e-3)}
-DEEP_GRID = {"q": GRID["q"], "layers": (4, 2, 3, 5, 6)} | GRID
+DEEP_GRID = {"q": GRID["q"], "layers": (4, 2, 3, 5, 6), "hidden": GRID["hidden"], "lr": GRID["lr"][:1]}
 
 Grid = dict[str, tuple[Any, ...]]
 
