@@ -12,8 +12,19 @@ from ..models.nodes import NodeClassifier
 from . import common, fitting
 from .common import Args, Findings
 
-NODES, CLUSTERS, DENSITY = 500, 5, 0.2
+NODES = 500
+CLUSTERS = 5
+DENSITY = 0.2
 Q = 1 / CLUSTERS  # one turn of the phase for one trip around the cycle
+SETTINGS: dict[str, Any] = {
+    "layers": 1,
+    "hidden": 16,
+    "node_vectors": True,
+    "lr": 0.05,
+    "weight_decay": 5e-4,
+    "epochs": 150,
+    "patience": None,
+}
 HELP = f"""\
 Any two of {NODES} nodes are linked with the same chance, but edges between {CLUSTERS} hidden clusters tend to run
 around a cycle. Neither degrees nor the undirected graph reveal the clusters. Nothing is downloaded.
@@ -24,19 +35,22 @@ examples:
 """
 
 
-def add_commands(subparsers: Any) -> None:
+def add_commands(subparsers: common.Commands) -> None:
+    """Add `demo`."""
     parser = common.command(subparsers, "demo", run, "find clusters that show only in the direction of edges", HELP)
     common.add_plot(parser, "the graph and the results")
 
 
 def run(args: Args, report: Findings) -> None:
+    """Train the same network with direction and without."""
     A, y = dsbm(NODES, CLUSTERS, "noisy-cyclic", DENSITY, rng=args.seed)
-    X, (train, val, test) = np.ones((NODES, 1)), per_class_split(y, 0.4, 0.2, args.seed)
-    settings: dict[str, Any] = {"order": 1, "layers": 1, "hidden": 16, "lr": 0.05, "epochs": 150, "node_vectors": True}
-    settings |= {"dropout": 0.5, "weight_decay": 5e-4, "patience": None}
-    model = NodeClassifier("magnet-gcn", **settings, backend=args.backend or "auto", rng=args.seed)
-    directed, undirected = (fitting.finished(replace(model, q=q).fit(A, X, y, train, val)) for q in (Q, 0.0))
-    ours, blind = (fitted.score(A, X, y, test) for fitted in (directed, undirected))
+    X = np.ones((NODES, 1))
+    train, val, test = per_class_split(y, 0.4, 0.2, args.seed)
+    model = NodeClassifier("magnet-gcn", **SETTINGS, backend=args.backend or "auto", rng=args.seed)
+    directed = fitting.finished(replace(model, q=Q).fit(A, X, y, train, val))
+    undirected = fitting.finished(replace(model, q=0.0).fit(A, X, y, train, val))
+    ours = directed.score(A, X, y, test)
+    blind = undirected.score(A, X, y, test)
     report.add(
         {"nodes": NODES, "edges": A.nnz, "clusters": CLUSTERS, "q": Q, "accuracy": ours, "accuracy_at_q0": blind},
         graph=f"{NODES} nodes, {A.nnz:,} edges, {CLUSTERS} clusters that show only in the direction of edges",

@@ -2,8 +2,8 @@
 
 import argparse
 import warnings
-from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from .. import plot
 from ..data import labels, tables
 from ..files import Joined, shown, write_table
 from ..models import assessment, candidates
-from ..models.assessment import Tested
+from ..models.assessment import Method, Tested
 from ..models.folds import FOLDS
 from ..models.nodes import NodeClassifier, known_labels
 from . import common, fitting
@@ -99,20 +99,20 @@ def only(y: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return kept
 
 
-def simpler_methods(
-    fitted: NodeClassifier, model: NodeClassifier, data: Joined
-) -> dict[str, Callable[[np.ndarray], np.ndarray]]:
+def simpler_methods(fitted: NodeClassifier, model: NodeClassifier, data: Joined) -> dict[str, Method]:
     """What the model is set beside. Each labels every node, from the labels of some rows."""
     y = np.asarray(data.y)
-    methods = {
+    methods: dict[str, Method] = {
         "baseline": lambda rows: np.full(len(y), assessment.commonest(y[rows]), object),
         "label_propagation": lambda rows: assessment.label_propagation(data.adjacency, y, rows, model.backend),
     }
     if fitted.columns_ and fitted.columns_.count:
         blind = replace(model, conv="gcn", order=0, inputs="features", node_vectors=False, edge_weights="keep")
-        methods["features_only"] = lambda rows: fitting.finished(blind.fit(data, data.X, only(y, rows))).predict(
-            data, data.X
-        )
+
+        def features_only(rows: np.ndarray) -> np.ndarray:
+            return fitting.finished(blind.fit(data, data.X, only(y, rows))).predict(data, data.X)
+
+        methods["features_only"] = features_only
     return methods
 
 
@@ -145,7 +145,7 @@ def describe_test(report: Findings, tested: Tested, labelled: int, unlabelled: i
     helped = tested.beats(blind, is_balanced)
     recalls = tested.recalls()
 
-    facts = {"labels": count, **ours, "interval": [low, high], "features_only": None, **scores}
+    facts: dict[str, Any] = {"labels": count, **ours, "interval": [low, high], "features_only": None, **scores}
     facts["baseline"] = {"label": majority, **scores["baseline"]}
     facts["graph_helped"] = helped
     facts["recall"] = {label: found / size for label, (found, size) in recalls.items()}

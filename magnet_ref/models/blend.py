@@ -2,8 +2,7 @@
 
     P(class | node) = softmax(Σₑ wₑ · logitsₑ)
 
-The weights are the likeliest given held-out labels. Each has a prior, which is all there is to go by with ten labels,
-and counts for nothing with a thousand.
+`stacking` finds the weights.
 """
 
 from collections.abc import Iterable, Iterator
@@ -11,8 +10,6 @@ from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple, cast
 
 import numpy as np
-from scipy.optimize import brentq, minimize
-from scipy.special import log_softmax, softmax
 
 from .. import checks
 from ..backends import Array, Backend, gpu_memory
@@ -22,7 +19,6 @@ from . import saving
 from .architecture import Architecture
 from .estimator import forward
 from .features import Encoder
-from .folds import HeldOut
 from .given import ForModel
 from .identity import OtherGraph
 from .linear import Linear
@@ -31,20 +27,6 @@ from .saving import State, require
 
 BLOCK = 2**20  # nodes times classes that are scored at a time, few enough to stay in cache
 LEAST_COLUMNS = 16
-LOG_WEIGHTS = (-10, 5)  # how far a weight may stray from its prior's
-SCALES = (0.1, 1.5)  # how far calibration may scale the weights
-TRUST = 10  # the blend's own confidence counts as this many held-out labels
-LUCK = 1  # right answers that are discounted, since the same labels chose the blend
-
-
-class Prior(NamedTuple):
-    """A belief that an expert's weight w is near `weight`: with r = w / weight, it costs strength · (r − log r − 1)."""
-
-    weight: float
-    strength: float
-
-
-ALONE = Prior(0.7, 1)  # for a network that is judged by itself
 
 
 class Trained(NamedTuple):
@@ -227,48 +209,3 @@ def class_blocks(nodes: int, classes: int) -> Iterator[slice]:
     """Runs of classes whose scores for all the nodes fit in little memory."""
     step = LEAST_COLUMNS * max(BLOCK // nodes // LEAST_COLUMNS, 1)
     return (slice(start, min(start + step, classes)) for start in range(0, classes, step))
-
-
-def likeliest_weights(logits: list[np.ndarray], priors: list[Prior], truth: HeldOut) -> tuple[np.ndarray, float]:
-    """The experts' weights, and the loss that they leave: the sum of the cross-entropies and the priors' costs.
-
-    >>> truth = HeldOut(codes=np.arange(200) % 2, weights=np.ones(200), fair=np.ones(200, bool))
-    >>> right = np.eye(2)[truth.codes]
-    >>> weights, _ = likeliest_weights([right, 1 - right], [ALONE, ALONE], truth)
-    >>> bool(weights[0] > 10 * weights[1])
-    True
-    """
-    experts = np.stack([each[truth.fair] for each in logits])  # [experts, labels, classes]
-    counts = truth.weights[truth.fair]
-    answers = np.arange(len(counts)), truth.codes[truth.fair]
-    centre, strength = np.array(priors).T
-
-    def loss_and_gradient(log_ratios: np.ndarray) -> tuple[float, np.ndarray]:
-        ratios = np.exp(log_ratios)
-        log_chances = log_softmax(np.einsum("e,elc->lc", centre * ratios, experts), axis=1)
-        loss = -(counts * log_chances[answers]).sum() + (strength * (ratios - log_ratios - 1)).sum()
-        errors = np.exp(log_chances)
-        errors[answers] -= 1
-        slopes = np.einsum("lc,elc->e", counts[:, None] * errors, experts)
-        return loss, centre * ratios * slopes + strength * (ratios - 1)
-
-    start = np.zeros(len(priors))
-    found = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", bounds=[LOG_WEIGHTS] * len(priors))
-    return centre * np.exp(found.x), float(found.fun)
-
-
-def calibrated_weights(logits: list[np.ndarray], priors: list[Prior], truth: HeldOut) -> tuple[np.ndarray, float]:
-    """The likeliest weights, scaled until confidence on the held-out labels matches accuracy; and that accuracy."""
-    weights, _ = likeliest_weights(logits, priors, truth)
-    blended = sum(weight * each for weight, each in zip(weights, logits, strict=True))
-    accuracy = truth.accuracy(blended)
-    if not truth.fair.any():  # one label a class says nothing about accuracy
-        return weights, accuracy
-
-    def confidence(scale: float) -> float:
-        return float(np.mean(truth.weights * softmax(scale * blended, axis=1).max(axis=1)))
-
-    count = len(truth.codes)
-    wanted = (count * accuracy - LUCK + TRUST * confidence(1)) / (count + TRUST)
-    wanted = np.clip(wanted, *map(confidence, SCALES))
-    return weights * brentq(lambda scale: confidence(scale) - wanted, *SCALES, xtol=1e-3), accuracy

@@ -70,7 +70,7 @@ class Folds:
         weights = weigh(codes)
         final = Fold(weights, slice(0, 1), np.ones(1), np.arange(0))  # it is not judged, so any one label will do
         if len(rows) >= MANY_LABELS:
-            one = cls.given(rows, codes, np.count_nonzero(fold_of), classes, weigh)
+            one = cls.given(rows, codes, int(np.count_nonzero(fold_of)), classes, weigh)
             return cls(rows, codes, classes, one.folds, final)
         ends = np.bincount(fold_of).cumsum().tolist()
         folds = [without(slice(start, stop), codes, weights) for start, stop in zip([0, *ends], ends, strict=False)]

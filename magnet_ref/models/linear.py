@@ -68,6 +68,7 @@ class LinearFitter:
         self.encoder = encoder
         self.X = encoder.encode(ops, data.A, data.X, DTYPE, folds.rows)
         entries = self.X.dense if self.X.sparse is None else self.X.sparse.data
+        assert entries is not None
         self.mean_square = float((entries**2).sum()) / max(entries.size, 1) or 1.0
 
     def fit(self, fold: Fold) -> Linear:

@@ -14,14 +14,14 @@ from ..data import ids, labels
 from ..graphs import intake, matrices
 from ..graphs.operators import Operator
 from ..nn.layers import Layer
-from . import blend, candidates, given
+from . import blend, candidates, given, node_search
 from .blend import Blend, Trained
 from .candidates import Candidate, Settings
 from .estimator import Estimator, fitted_architecture, given_architecture, plain
 from .folds import Folds
 from .given import ForFit, ForModel
 from .node_fitting import NodeFitter, Order, Outcome
-from .node_search import Found, NodeSearch
+from .node_search import Found
 from .saving import State
 from .selection import Run
 from .work import Progress
@@ -106,7 +106,7 @@ class NodeClassifier(Estimator):
         with Progress("training", "epoch", self.progress, None if is_search(self) else self.epochs) as progress:
             fitter = NodeFitter(settings, data, folds, seed, progress)
             try:
-                found = NodeSearch(fitter).run() if is_search(self) else single_fit(fitter)
+                found = node_search.search(fitter) if is_search(self) else single_fit(fitter)
             except KeyboardInterrupt:
                 if fitter.best_so_far is None:
                     raise

@@ -11,11 +11,12 @@ from .features import Encoder
 
 CHARGES = (0.0, 0.05, 0.1, 0.15, 0.2, 0.25)  # what q="auto" tries
 FEW_CHARGES = (0.0, 0.125, 0.25)  # and on a large graph
-LARGE_NODES, LARGE_EDGES = 10_000, 500_000
+LARGE_NODES = 10_000
+LARGE_EDGES = 500_000
 
 
 class Trial(NamedTuple):
-    """One candidate, and its scores at its best epoch."""
+    """One candidate, and its scores at its best epoch. In a search for nodes, the loss is that after calibration."""
 
     conv: str
     q: float
@@ -42,12 +43,14 @@ class Run(NamedTuple):
 
     @property
     def trial(self) -> Trial:
-        settings, history = self.architecture, self.history
+        settings = self.architecture
+        history = self.history
         scores = history.val_loss[history.best_epoch], history.val_accuracy[history.best_epoch], len(history.val_loss)
         return Trial(str(settings.conv), float(settings.q), settings.edge_weights, settings.node_vectors, *scores)
 
 
 def is_large(A: sp.csr_array) -> bool:
+    """Whether a search must be sparing."""
     return A.shape[0] >= LARGE_NODES or A.nnz >= LARGE_EDGES
 
 

@@ -139,7 +139,7 @@ class Space:
                 break
             parent = tried[rng.integers(min(PARENTS, len(tried)))]
             settings = {
-                name: options[rng.integers(len(options))] if rng.random() < chance else parent[name]
+                name: options[int(rng.integers(len(options)))] if rng.random() < chance else parent[name]
                 for name, options in self.values.items()
             }
             if not self.add(settings, batch, tried):

@@ -144,6 +144,7 @@ def tune(
 
     rng = np.random.default_rng([seed, 3])
     count = None if cv is None else checks.integer("cv", cv, 2)
+    parts: list[tuple[Any, Any]]
     if isinstance(model, NodeClassifier):
         parts = node_folds(data, count, rng)
     else:
@@ -227,7 +228,7 @@ def configured(model: Model, settings: Settings, has_features: bool) -> Model:
     model = replace(model, **settings)
     if isinstance(model, LinkPredictor) or is_search(model):
         return model
-    return replace(model, **candidates.single(model.get_params(), has_features) | {"search": True})
+    return replace(model, **candidates.single(model.get_params(), has_features)).set_params(search=True)
 
 
 def trial(job: Job, one_thread: bool, settings: Settings) -> Scores:
