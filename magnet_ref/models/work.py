@@ -35,6 +35,10 @@ def side_by_side(function: Callable[[Job], Result], jobs: Sequence[Job], threads
             raise
 
 
+class Bar(tqdm):
+    monitor_interval = 0  # or tqdm starts a thread that outlives the work
+
+
 class Progress:
     """A count of `unit`s: a bar on a terminal, or else a line for the logger "magnet_ref" every `LOG_SECONDS`."""
 
@@ -42,7 +46,7 @@ class Progress:
         self.doing = doing
         self.unit = unit
         self.total = total
-        self.bar = tqdm(desc=doing, total=total, unit=unit, leave=False, disable=None if shown else True)
+        self.bar = Bar(desc=doing, total=total, unit=unit, leave=False, miniters=1, disable=None if shown else True)
         self.logs = shown and self.bar.disable
         self.count = 0
         self.last_line = time.monotonic()

@@ -98,7 +98,7 @@ class GraphInput:
             )
         if self.learns_q:
             self.M: Blocks = TurningBlocks(ops, polar, dtype, mutable)
-            self.adjoint = self.M
+            self.adjoint: Blocks = self.M
         else:
             matrix = operator.at(polar, float(q))
             self.M = Blocks(ops, matrix, dtype, mutable)

@@ -87,6 +87,14 @@ def test_the_numpy_backend_loads_nothing_heavy():
     )
 
 
+def test_a_default_fit_leaves_no_thread_of_any_kind():
+    python(
+        "import threading, magnet_ref as mr; from magnet_ref.backends import get_backend; A, y = mr.dsbm(100);"
+        "mr.NodeClassifier(epochs=2, backend=get_backend('numba', 2)).fit(A, None, y);"
+        "[thread.join(30) for thread in threading.enumerate()[1:]]; assert threading.active_count() == 1"
+    )
+
+
 def test_numba_s_own_thread_setting_holds():
     python(
         "import numba; from magnet_ref.backends import get_backend, limits; limits.cores = lambda: 8;"
