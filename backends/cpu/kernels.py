@@ -14,7 +14,7 @@ from .. import formulas
 from ..formulas import LENGTH_FLOOR
 from .compiler import Kernel, inlined
 from .native import Pointer
-from .simd import columns, count_from, exp, like, line, load, max_of, prefetch, store, sum_of, zeros
+from .simd import columns, count_from, exp, like, line, load, max_of, multiply_add, prefetch, store, sum_of, zeros
 
 ROW_COST = 4  # starting and storing a row of a sparse product takes as long as this many entries
 AHEAD = 12  # how many pairs ahead their rows are prefetched
@@ -232,7 +232,7 @@ def polynomial(coefficients: tuple[float, ...], x: float) -> float:
     """By Horner's rule, from the highest power down."""
     value = coefficients[0]
     for i in range(1, len(coefficients)):
-        value = value * x + coefficients[i]
+        value = multiply_add(value, x, coefficients[i])
     return value
 
 

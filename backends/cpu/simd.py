@@ -267,6 +267,16 @@ define(lambda builder, x, y: builder.fcmp_ordered("==", x, y), operator.eq, comp
 define(lambda builder, x, y: builder.fcmp_ordered(">", x, y), operator.gt, compares=True)
 
 
+@intrinsic
+def multiply_add(typing: Context, a: types.Float, b: types.Float, c: types.Float) -> Intrinsic:
+    """a · b + c for scalars, as one instruction where the processor has it."""
+
+    def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
+        return builder.fadd(builder.fmul(args[0], args[1], flags=FUSE), args[2], flags=FUSE)
+
+    return a(a, a, a), emit
+
+
 def reduction(combine: Binary, neutral: float) -> Callable[[Vector, Vector], float]:
     """An intrinsic that combines the lanes that are on: register with register, then half with half."""
 
@@ -303,15 +313,15 @@ def exp(typing: Context, vector: Vector) -> Intrinsic:
 
     def of_register(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
         real = x.type
-        multiply_add = partial(llvm, builder, "fmuladd.{}", real)
+        fused = partial(llvm, builder, "fmuladd.{}", real)
         floor = real(-2 * mantissa_bits * math.log(2))
         x = builder.select(builder.fcmp_ordered("<", x, floor), floor, x)
         k = llvm(builder, "rint.{}", real, builder.fmul(x, real(1 / math.log(2))))
-        remainder = multiply_add(k, real(-math.log(2)), x)
+        remainder = fused(k, real(-math.log(2)), x)
 
         series = real(1 / math.factorial(degree))
         for n in reversed(range(degree)):
-            series = multiply_add(series, remainder, real(1 / math.factorial(n)))
+            series = fused(series, remainder, real(1 / math.factorial(n)))
 
         exponent = builder.add(builder.fptosi(k, whole), whole(exponent_bias))
         two_to_the_k = builder.bitcast(builder.shl(exponent, whole(mantissa_bits)), real)
