@@ -19,7 +19,7 @@ class _Lazy:
         self._module = module
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(import_module(self._module), name)
+        return vars(self).setdefault(name, getattr(import_module(self._module), name))
 
 
 pa = _Lazy("pyarrow")
@@ -49,7 +49,9 @@ def as_text(values: Iterable[Any]) -> Strings:
 
 def joined(columns: Iterable[Strings]) -> Strings:
     """The columns end to end. A call costs something for each chunk, so many chunks are copied into one."""
-    chunks = [chunk for column in columns for chunk in getattr(column, "chunks", [column])]
+    chunks = [
+        chunk for column in columns for chunk in (column.chunks if isinstance(column, pa.ChunkedArray) else [column])
+    ]
     return pa.chunked_array([pa.concat_arrays(chunks)] if len(chunks) > MANY_CHUNKS else chunks, pa.string())
 
 

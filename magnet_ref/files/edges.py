@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrow import Strings, among, array, joined, matches, pc, strings
+from .arrow import Strings, among, array, joined, matches, pc
 from .graph import Graph, assemble, check_size, note_lookalikes, number_ids
-from .names import named_ends, role
+from .names import may_be_reversed, named_ends, role, weight_names
 from .numbers import ABSENT, NUMBER
 from .options import InputFile, Reading, shown
 from .table import FEW, SAMPLE, Table
@@ -21,9 +21,11 @@ KINDS = {
     "whole numbers": r"-?\d+(?:\.0*)?|\d(?:\.\d+)?e\+\d\d",  # R writes 1e+05, and NumPy 1.2000e+01
     "fractions": NUMBER,
 }
+AMOUNTS = ("whole numbers", "fractions")
 CALENDARS = {"years": (1900, 2100), "Excel's dates": (25_569, 55_153)}  # the second is from 1970 to 2050
 NEGATIVE = r"[-−][\d.,]+"
 SOME = 0.2  # of the values of two columns: sharing fewer means little
+MOST = 0.55  # two random targets for each node would reach 0.63
 RESPELT = r"\d+[.,]0+|\d[.,]\d+[eE]\+\d+|\d{1,3}(?:[.,\x{a0}]\d{3})+"  # whole numbers as 7.0, 1.003E+03 or 1,003
 HALF_IN_BRACKETS = r"[(\[{][^)\]}]*|[^(\[{]*[)\]}:;]"  # such as `(3`, `7)` and `3:`
 
@@ -39,15 +41,13 @@ def edge_list(table: Table) -> Graph:
     """The graph that has an edge for each row."""
     file = table.file
     konect = re.search(r"(?m)^ *% *(a?sym|bip)\b *(\w*)", table.remarks)
-    form, weighting = konect.groups() if konect else (None, None)
-    if weighting == "dynamic":
+    if konect and konect[2] == "dynamic":
         raise file.error(None, "in KONECT's dynamic form, rows add and remove edges", "List the edges of one moment")
     source, target = _ends(table)
-    _check_spelling(table, source, target)
-    weight = _weight(table, source, target, is_konect=form is not None)
+    weight = None if file.options.unweighted else _weight(table, source, target, bool(konect))
 
-    is_undirected = form in ("sym", "bip") or bool(re.search(r"(?im)^# *undirected graph", table.remarks))
-    two_way = np.full(len(table.lines), is_undirected)
+    is_undirected = re.search(r"(?im)^ *(% *(sym|bip)\b|# *undirected graph)", table.remarks)
+    two_way = np.full(len(table.lines), bool(is_undirected))
     types = [j for j in table.named("type") if j not in (source, target, weight)]  # Gephi's
     for j in types:
         says_two_way = "(?i:false|no|0)" if table.name(j).casefold() == "directed" else "(?i:undirected|mutual)"
@@ -55,14 +55,11 @@ def edge_list(table: Table) -> Graph:
     table.record({"source": source, "target": target, "weight": weight}, types if two_way.any() else [])
 
     weights = None
-    if weight is not None:
-        cells = table.columns[weight]
-        remedy = "Correct it, or name another column with --weight"
-        if not matches(table.sample(weight), NEGATIVE).any():  # a signed graph would lose its signs
-            remedy += ", or pass --unweighted"
-        weights = table.numbers({weight: cells}, remedy)[0]
+    if weight is not None:  # --unweighted would cost a signed graph its signs
+        flags = "--weight" if matches(table.sample(weight), NEGATIVE).any() else "--weight, or pass --unweighted"
+        weights = table.numbers({weight: table.columns[weight]}, f"Correct it, or name another column with {flags}")[0]
     ends = [table.ids(source), table.ids(target)]
-    if form == "bip":
+    if konect and konect[1] == "bip":
         file.note("the graph is bipartite and each side has its own ids, so they become left:ID and right:ID")
         ends = [pc.binary_replace_slice(ids, 0, 0, side) for ids, side in zip(ends, ("left:", "right:"), strict=True)]
     ids, (u, v) = number_ids(*ends)
@@ -75,13 +72,11 @@ def edge_list(table: Table) -> Graph:
     present = ~among(ids, table.missing([source, target], words, ABSENT, ("no node", "an id")))
     ends.clear()
     table.columns.clear()  # they are most of the memory in use
+    graph = assemble(file, array(ids), u, v, weights, two_way)
     if present.all():
-        return assemble(file, array(ids), u, v, weights, two_way)
-    rows = present[u] & present[v]
-    file.note(f"an end is missing, so there is no edge, in {np.count_nonzero(~rows):,} of the rows")
-    place = np.cumsum(present) - 1
-    weights = None if weights is None else weights[rows]
-    return assemble(file, array(ids)[present], place[u[rows]], place[v[rows]], weights, two_way[rows])
+        return graph
+    file.note(f"an end is missing, so there is no edge, in {np.count_nonzero(~present[u] | ~present[v]):,} of the rows")
+    return replace(graph, nodes=graph.nodes[present], adjacency=graph.adjacency[present][:, present])
 
 
 def pairs(table: Table, nodes: Strings) -> Pairs:
@@ -102,109 +97,103 @@ def without_attributes(file: InputFile, text: str) -> str:
     attributes = re.compile(r"(?m)([ \t,;|])(\{(?:'[^'\n]*': [^{\n]*)?\})$")
     if given.header or not attributes.search(re.sub(r"(?m)^#.*\n", "", text[:100_000]).partition("\n")[0]):
         return text
-    key = str(given.weight or "weight")
-    weight = re.compile(rf"'{re.escape(key)}': (?:np\.\w+\()?([^,)}}]*)")
+    given.header = False
+    weight = re.compile(rf"'{re.escape(str(given.weight or 'weight'))}': (?:np\.\w+\()?([^,)}}]*)")
     if not given.unweighted and weight.search(text):
-        file.options = replace(given, header=False, source=given.source or 1, target=given.target or 2, weight=3)
+        given.weight = 3
         return attributes.sub(lambda row: row[1] + (found[1] if (found := weight.search(row[2])) else "1"), text)
     if given.weight is not None:
-        raise file.error(None, f"no edge has the attribute {shown(key)}", "Check --weight")
+        raise file.error(None, f"no edge has the attribute {shown(given.weight)}", "Check --weight")
     if "{'" in text:
         file.note("the edges' attributes are not used; if one holds weights, name it with --weight")
-    file.options = replace(given, header=False)
     return attributes.sub("", text)
 
 
 def _ends(table: Table) -> tuple[int, int]:
     """The columns of the source and the target: by option, or by name, or else the first two if they fit best."""
-    options = table.file.options
-    names = {"source": options.source, "target": options.target, "weight": options.weight}
-    given = {option: table.find(option, name) for option, name in names.items() if name is not None}
-    if "source" in given and "target" in given:
-        return given["source"], given["target"]
-    _check_is_edge_list(table)
-
-    sources, targets = ([j for j in named if j not in given.values()] for named in named_ends(table.names))
-    sources = [given["source"]] if "source" in given else sources
-    targets = [given["target"]] if "target" in given else targets
+    file = table.file
+    options = {option: getattr(file.options, option) for option in ("source", "target", "weight")}
+    given = {option: table.find(option, name) for option, name in options.items() if name is not None}
+    named = ([j for j in columns if j not in given.values()] for columns in named_ends(table.names))
+    sources, targets = ([given[end]] if end in given else js for end, js in zip(options, named, strict=False))
     taken = {*given.values(), *sources, *targets, *table.named("weight", "time", "type")}
     taken |= set(table.named("rating")) - set(table.used[:2])
     free = [j for j in table.used if j not in taken]
     if len(free) > (not sources) + (not targets):
         free = [j for j in free if j not in table.named("index")]
 
-    if sources and targets:
-        is_clear = len(sources) == len(targets) == 1 and not _word_misleads(table, sources[0], targets[0], free)
-    elif sources or targets:
-        is_clear = len(sources + targets) == len(free) == 1
-    else:
-        is_clear = 2 <= len(free) <= 4 and _lead(table, *free)
-    if not is_clear:
-        raise table.ask("it is not clear which columns are the ends of an edge", "source", "target")
+    ends = (sources or free) + (targets or free) if sources or targets else free[:2]
+    if not {"source", "target"} <= given.keys():
+        _refuse_adjacency(table)
+        if len(ends) != 2 or not _fit_best(table, ends[0], ends[1], [j for j in free if j not in ends]):
+            raise table.ask("it is not clear which columns are the ends of an edge", "source", "target")
+    _check_spelling(table, ends)
+    source, target = ends
     if sources or targets:
-        return (sources or free)[0], (targets or free)[0]
-
-    first, second = free[:2]
-    if not table.has_words and re.search(r"\.cites(\.\w+)?$", table.file.reading.file):
-        table.file.note("a .cites file lists the cited paper first, so edges run from column 2 to column 1")
-        return second, first
-    if table.has_words and table.name(first) != table.name(second):
-        table.file.note(f"edges run from {shown(table.name(first))} to {shown(table.name(second))}, by their order")
-    return first, second
-
-
-def _word_misleads(table: Table, source: int, target: int, others: list[int]) -> bool:
-    """Whether names such as `valid_from` or `goals1` stand over dates, or after two columns that share ids."""
-    if role(table.name(source)) == "source" and role(table.name(target)) == "target":
-        return False
-    earlier = [j for j in others[:FEW] if j < min(source, target)]
-    return _kind(table, source) == "dates" or any(_overlap(table, *pair) > SOME for pair in combinations(earlier, 2))
+        return source, target
+    if not table.has_words and re.search(r"\.cites(\.\w+)?$", file.reading.file):
+        file.note("a .cites file lists the cited paper first, so edges run from column 2 to column 1")
+        return target, source
+    first, second = map(table.name, ends)
+    if may_be_reversed(first, second):
+        raise table.ask(f"edges may run from {shown(first)} to {shown(second)}, or the other way", "source", "target")
+    if table.has_words and first != second:
+        file.note(f"edges run from {shown(first)} to {shown(second)}, by their order")
+    return source, target
 
 
-def _lead(table: Table, u: int, v: int, *others: int) -> bool:
-    """Whether columns u and v look like one set of ids, and no other column fits either of them better."""
+def _fit_best(table: Table, u: int, v: int, others: list[int]) -> bool:
+    """Whether columns u and v look like one set of ids, and no `others` fit better."""
     kinds = {_kind(table, u), _kind(table, v)}
+    if {role(table.name(u)), role(table.name(v))} == {"source", "target"}:
+        return True
+    if any(named_ends(table.names)):  # but names such as `valid_from` or `goals1` may follow the real ends
+        earlier = combinations([j for j in others[:FEW] if j < min(u, v)], 2)
+        return "dates" not in kinds and all(_overlap(table, *pair) <= SOME for pair in earlier)
     shared = _overlap(table, u, v)
-    if len(kinds) > 1 and not shared:
+    if len(others) > 2 or (len(kinds) > 1 and not shared):
         return not others and not kinds & {"dates", "fractions"}
-    rows = len(table.lines)
-    for other, end in product(others, (u, v)):
-        if _kind(table, other) not in kinds:
-            continue
+    for other, end in product([j for j in others if _kind(table, j) in kinds], (u, v)):
         rival = _overlap(table, other, end)
-        if "words" in kinds:
-            fits = rival >= shared / 2
-        elif table.has_words:  # the header has a third name, so nothing says that it is a weight
-            fits = rows < FEW or rival >= shared
-        elif table.counts_rows(u) and rows > 4:
-            fits = end == v and rival > max(0.8 * shared, SOME)
+        if table.has_words or "words" in kinds:  # nothing says that it is a weight
+            fits = rival >= shared / 2 or (table.has_words and len(table.lines) < FEW)
         else:  # small weights are ids too, so it takes many of them
-            is_varied = _distinct(table, other) >= max(FEW, _distinct(table, end) / 2)
-            fits = is_varied and rival > max(1.2 * shared, SOME * min(1, SAMPLE / rows))
+            may_count_rows = end == v and _never_repeats(table, u)
+            is_varied = _distinct(table, other) >= max(0 if may_count_rows else FEW, _distinct(table, end) / 2)
+            margin = 0.8 if may_count_rows else 1.2
+            fits = is_varied and rival > max(margin * shared, SOME * min(1, SAMPLE / len(table.lines)))
         if fits:
             return False
     return True
 
 
-def _check_spelling(table: Table, source: int, target: int) -> None:
+def _check_spelling(table: Table, ends: list[int]) -> None:
     """Refuse ends that would never meet, since one is written as 7 and the other as 7.0 or 7)."""
-    for end, other in [(source, target), (target, source)]:
-        cells = table.sample(end)
-        is_respelt = matches(cells, RESPELT).all() and matches(table.sample(other), r"\d+").all()
-        if is_respelt or matches(cells, HALF_IN_BRACKETS).all():
-            cause = f"{shown(cells[0])} and {shown(table.columns[other][0])} are not ids of one form"
-            raise table.error(0, cause, "Write one edge to a row, with no brackets or colons, and plain whole numbers")
+    has_plain = any(matches(table.sample(j), r"\d+").all() for j in ends)
+    odd = f"{HALF_IN_BRACKETS}|{RESPELT}" if has_plain else HALF_IN_BRACKETS
+    if any(matches(table.sample(j), odd).all() for j in ends):
+        cause = f"{shown(*(table.columns[j][0] for j in ends))} are not ids of one form"
+        raise table.error(0, cause, "Write one edge to a row, with no brackets or colons, and plain whole numbers")
 
 
-def _check_is_edge_list(table: Table) -> None:
-    if any(matches(table.sample(j), HALF_IN_BRACKETS).all() for j in table.used[:2]):
-        _check_spelling(table, *table.used[:2])
-    if _is_matrix(table):
-        remedy = "Give a row for each edge, or Matrix Market. If it is an edge list, pass --source and --target"
-        raise table.error(0, "it looks like an adjacency matrix", remedy)
-    if not table.has_words and table.file.options.weight is None and _is_adjacency_list(table):
-        remedy = "If it holds weights, pass --weight 3; if it holds targets, write one edge to a row"
-        raise table.error(0, "each source has one row, and column 3 holds ids too", remedy)
+def _refuse_adjacency(table: Table) -> None:
+    """Refuse a table with a row for each node: a square of numbers, or a list whose third column holds targets too."""
+    n = len(table.lines)
+    if n > 2 and len(table.used) - bool(table.names) == n:
+        cells = joined(table.columns[j] for j in table.used[-n:])
+        zero_diagonal = matches(cells.take(np.arange(n) * (n + 1)), r"0(?:\.0*(?:e\+00)?)?").all()
+        if zero_diagonal or matches(cells, r"[01](?:\.0*(?:e\+00)?)?").all():
+            remedy = "Give a row for each edge, or Matrix Market. If it is an edge list, pass --source and --target"
+            raise table.error(0, "it looks like an adjacency matrix", remedy)
+    if n >= FEW and len(table.used) > 2 and not table.has_words and table.file.options.weight is None:
+        u, v, third = table.used[:3]
+        if _never_repeats(table, u) and min(_overlap(table, u, v), _overlap(table, u, third)) > MOST:
+            remedy = "If it holds weights, pass --weight 3; if it holds targets, write one edge to a row"
+            raise table.error(0, "each source has one row, and column 3 holds ids too", remedy)
+
+
+def _never_repeats(table: Table, j: int) -> bool:
+    return _distinct(table, j) == len(table.sample(j)) > FEW / 2
 
 
 def _kind(table: Table, j: int) -> str:
@@ -215,69 +204,35 @@ def _kind(table: Table, j: int) -> str:
 
 def _overlap(table: Table, i: int, j: int) -> float:
     """The share of two columns' distinct values that both hold."""
-    left = table.sample(i).unique()
-    right = table.sample(j).unique()
-    shared = among(left, right).sum()
-    return shared / (len(left) + len(right) - shared)
+    shared = among(table.sample(i).unique(), table.sample(j).unique()).sum()
+    return shared / (_distinct(table, i) + _distinct(table, j) - shared)
 
 
 def _distinct(table: Table, j: int) -> int:
     return len(table.sample(j).unique())
 
 
-def _is_matrix(table: Table) -> bool:
-    """Whether the table is a square of numbers, with 0 on its diagonal or only 0 and 1, perhaps beside the ids."""
-    n = len(table.lines)
-    if n < 3 or len(table.used) - bool(table.names) != n:
-        return False
-    corner = np.array([table.columns[j][:30].to_pylist() for j in table.used[-n:][:30]], object)
-    cells = strings(corner.ravel())
-    zero_diagonal = matches(strings(corner.diagonal()), r"0(?:\.0*(?:e\+00)?)?").all()
-    return bool(matches(cells, NUMBER).all() and (zero_diagonal or matches(cells, r"[01](?:\.0*(?:e\+00)?)?").all()))
-
-
-def _is_adjacency_list(table: Table) -> bool:
-    """Whether each row may be a node and several of its targets."""
-    if len(table.used) < 3 or len(table.lines) < FEW:
-        return False
-    u, v, third = table.used[:3]
-    if _distinct(table, u) < len(table.sample(u)) or 2 * _distinct(table, third) < _distinct(table, v):
-        return False
-    targets = joined([table.columns[v], table.columns[third]])
-    return among(table.sample(third), table.columns[u]).mean() > 0.8 and among(table.sample(u), targets).mean() > 0.7
-
-
 def _weight(table: Table, source: int, target: int, is_konect: bool) -> int | None:
-    """The column of weights: by option, by name, or else the next one if it is neither a time nor an id."""
-    file = table.file
+    """The column of weights: by option, by name, or else the next one if it holds numbers that are no times."""
     rest = [j for j in table.used if j not in (source, target)]
-    if file.options.unweighted:
-        return None
-    if table.has_words or file.options.weight is not None:
-        named = [j for j in table.named("weight") if j in rest]
-        named = [j for j in named if "weight" in table.name(j).casefold()] or named
+    amounts = [j for j in rest[:FEW] if _kind(table, j) in AMOUNTS]
+    if table.has_words or table.file.options.weight is not None:
+        names = weight_names([table.name(j) for j in rest])
+        named = [j for j in rest if table.name(j) in names]
         signed = [j for j in table.named("rating") if j in rest and matches(table.columns[j], NEGATIVE).any()]
         weight = table.choose("weight", named or signed)
-        unnamed = [j for j in rest[:FEW] if j not in table.named("time", "index", "id", "label")]
-        if weight is None and (numbers := [j for j in unnamed if _kind(table, j) in ("whole numbers", "fractions")]):
-            file.note(f"the graph is unweighted; if {shown(table.name(numbers[0]))} holds weights, pass --weight")
-        return weight
-
-    rest = [j for j in rest if j > min(source, target)]
-    if is_konect:  # its handbook has weights in column 3, and times in column 4
-        return 2 if 2 in rest else None
-    numeric = [j for j in rest if _kind(table, j) in ("whole numbers", "fractions")]
-    for j in rest:
-        if _kind(table, j) == "times":
-            file.note(f"column {j + 1} looks like timestamps; if it holds weights, pass --weight {j + 1}")
-    if not numeric:
-        return None
-    j = numeric[0]
-    doubt = _time_like(table.sample(j)) if j == rest[0] else "another kind of value"
-    if doubt:
-        remedy = f"Pass --weight {j + 1} if they are weights, or else --unweighted"
-        raise table.error(0, f"column {j + 1} may hold weights, or {doubt}", remedy)
-    return j
+    elif is_konect:  # its handbook has weights in column 3, and times in column 4
+        weight = 2 if 2 in rest else None
+    else:
+        weight = next((j for j in amounts if j > min(source, target)), None)
+        if weight is not None:
+            is_next = not any(min(source, target) < j < weight for j in rest)
+            if doubt := _time_like(table.sample(weight)) if is_next else "another kind of value":
+                remedy = f"Pass --weight {weight + 1} if they are weights, or else --unweighted"
+                raise table.error(0, f"column {weight + 1} may hold weights, or {doubt}", remedy)
+    if weight is None and rest:
+        table.file.note("the graph is unweighted; if a column holds weights, name it with --weight")
+    return weight
 
 
 def _time_like(cells: Strings) -> str | None:

@@ -21,7 +21,7 @@ from .. import memory
 from ..graphs.index import as_ids
 from .arrow import array, as_text, pa, parquet, pc
 from .graph import Graph, assemble, check_size, counted_ids, number_ids
-from .names import role
+from .names import weight_names
 from .options import InputError, InputFile, shown
 from .table import Table
 from .text import MAX_BYTES, MAX_CELLS, MAX_LINES, TREES, decode
@@ -66,7 +66,7 @@ def from_matrix(file: InputFile, A: Any, start: int = 0, two_way: bool = False) 
     ids = counted_ids(file, A.shape[0], start)
     A = sp.coo_array(A)
     stored = A.data != 0
-    weights = None if A.dtype == bool else A.data[stored].astype(np.float64)
+    weights = None if A.dtype == bool else A.data[stored]
     return assemble(file, ids, A.row[stored], A.col[stored], weights, two_way)
 
 
@@ -79,7 +79,7 @@ def from_networkx(file: InputFile, G: Any) -> Graph:
     links = _by_name([data for *_, data in edges], G.graph.get("edge_default", {}))
     if file.reading.format != "networkx":
         return _from_lists(file, list(G), nodes, ends, links, not G.is_directed())
-    weights = _weights(file, links, file.options.weight or ("weight" if "weight" in links else None))
+    weights = _weights(file, links, ["weight"] if "weight" in links else [])
     graph = assemble(file, as_ids(iter(G)), ends[:, 0], ends[:, 1], weights, not G.is_directed())
     return replace(graph, attributes=nodes)
 
@@ -99,12 +99,8 @@ def from_arrow(file: InputFile, columns: Any) -> Table:
             cells = pa.repeat("", len(cells))
         is_ascii = pc.all(pc.string_is_ascii(cells)).as_py()
         texts.append(pc.ascii_trim_whitespace(cells) if is_ascii else as_text(cells.to_pylist()))
-    file.options = replace(file.options, decimal=".")
     file.reading.recipe["header"] = columns.column_names
-    table = Table(file, texts, range(1, len(columns) + 1), columns.column_names)
-    if len(table.used) < 2:
-        raise file.error(None, "fewer than two columns have values", "Check the export")
-    return table
+    return Table(file, texts, range(1, len(columns) + 1), columns.column_names)
 
 
 def read_parquet(file: InputFile, data: bytes) -> Table:
@@ -260,8 +256,6 @@ def _from_igraph(file: InputFile, G: Any, ids: Sequence[Any], name: str | None =
     nodes.pop("id", None)
     if file.options.id is None and name in nodes and len(set(nodes[name]) - {""}) == G.vcount():
         ids = nodes.pop(name)
-    elif file.options.id == "id":
-        file.options = replace(file.options, id=None)
     ends = np.array(G.get_edgelist(), np.int32).reshape(-1, 2)
     return _from_lists(file, ids, nodes, ends, _attributes(G.es), not G.is_directed() if two_way is None else two_way)
 
@@ -271,36 +265,33 @@ def _from_lists(
 ) -> Graph:
     if two_way is True and file.options.directed:  # the libraries do not keep the order of the ends
         raise file.error(None, "the file declares its edges undirected", "Declare them directed in the file")
-    if file.options.id is not None:
-        ids = _attribute(file, nodes, "id")
+    ids = _attribute(file, nodes | {"id": list(ids)}, "id", file.options.id or "id")
     distinct, (position,) = number_ids(as_text(ids))
     if len(distinct) < len(ids) or pc.index(distinct, "").as_py() >= 0:
         raise file.error(None, "some nodes have no id, or the same one", "Name an attribute that differs with --id")
-    names = [name for name in edges if role(name) == "weight"]
-    names = [name for name in names if name.casefold() == "weight"] or names
-    if len(names) > 1 and file.options.weight is None and not file.options.unweighted:
-        raise file.error(None, f"{shown(*names)} may each be the weight", "Choose one with --weight")
-    weights = _weights(file, edges, file.options.weight or (names[0] if names else None))
+    weights = _weights(file, edges, weight_names(list(edges)))
     graph = assemble(file, array(distinct), position[ends[:, 0]], position[ends[:, 1]], weights, two_way)
     order = position.argsort().tolist()
     return replace(graph, attributes={name: [values[i] for i in order] for name, values in nodes.items()})
 
 
-def _attribute(file: InputFile, attributes: Attributes, option: str) -> list[Any]:
-    name = str(getattr(file.options, option))
+def _attribute(file: InputFile, attributes: Attributes, option: str, name: str) -> list[Any]:
     if name not in attributes:
         raise file.error(None, f"there is no attribute {shown(name)}, only [{shown(*attributes)}]", f"Check --{option}")
     return attributes[name]
 
 
-def _weights(file: InputFile, edges: Attributes, name: str | None) -> np.ndarray | None:
-    """An attribute as weights. An edge that lacks it weighs 1, as in networkx."""
-    if name is None or file.options.unweighted:
+def _weights(file: InputFile, edges: Attributes, candidates: list[str]) -> np.ndarray | None:
+    """The attribute that the option names, or else the only candidate. An edge that lacks it weighs 1."""
+    names = candidates if file.options.weight is None else [str(file.options.weight)]
+    if not names or file.options.unweighted:
         return None
-    file.reading.columns["weight"] = str(name)
-    values = edges[name] if file.options.weight is None else _attribute(file, edges, "weight")
+    if len(names) > 1:
+        raise file.error(None, f"{shown(*names)} may each be the weight", "Choose one with --weight")
+    file.reading.columns["weight"] = names[0]
+    values = _attribute(file, edges, "weight", names[0])
     try:
         weights = np.array([None if isinstance(value, str) and not value else value for value in values], float)
     except (TypeError, ValueError) as error:
-        raise file.error(None, f"{shown(name)} is not a number on every edge", "Name another with --weight") from error
+        raise file.error(None, f"{shown(*names)} is no number on some edge", "Name another with --weight") from error
     return np.where(np.isnan(weights), 1, weights)

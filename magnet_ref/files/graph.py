@@ -100,18 +100,15 @@ def note_lookalikes(file: InputFile, what: str, distinct: Strings) -> None:
 
 
 def assemble(
-    file: InputFile, ids: np.ndarray, u: np.ndarray, v: np.ndarray, weights: np.ndarray | None, two_way: Any = False
+    file: InputFile, ids: np.ndarray, u: np.ndarray, v: np.ndarray, weights: Any, two_way: Any = False
 ) -> Graph:
     """The graph with the edges u → v, and also v → u where `two_way`. Repeats add up if there are weights."""
     if not len(ids):
         raise file.error(None, "it has no nodes", "Give a graph with at least one")
     file.reading.rows = len(u)
-    if file.options.unweighted:
-        weights = None
-    if weights is not None and not np.isfinite(weights).all():
-        i = np.isfinite(weights).argmin()
-        cause = f"the edge from {shown(ids[u[i]])} to {shown(ids[v[i]])} has the weight {weights[i]}"
-        raise file.error(None, cause, "Make every weight finite")
+    weights = None if weights is None or file.options.unweighted else checks.host(weights)
+    if weights is not None and (weights.shape != u.shape or weights.dtype.kind not in "biuf"):
+        raise file.error(None, f"the weights are not {len(u):,} real numbers", "Give one for each edge")
     if file.options.directed is not None:
         two_way = not file.options.directed
     two_way = two_way & (u != v)
@@ -126,7 +123,7 @@ def assemble(
         A, duplicates = _matrix(len(ids), u, v, weights, slice(None))
     if weights is not None:
         if not np.isfinite(A.data).all():
-            raise file.error(None, "repeated weights add up to infinity", "Scale them down")
+            raise file.error(None, "a weight is NaN or infinite, or repeats add up to infinity", "Make them finite")
         if not (A.data.all() and weights.all()):
             file.note("a weight of 0, or repeats that add up to 0, made no edge")
         if negative := np.count_nonzero(A.data < 0):
@@ -138,7 +135,7 @@ def _matrix(n: int, u: np.ndarray, v: np.ndarray, weights: np.ndarray | None, ro
     """The matrix of the edges in `rows`, and how many of them repeat another."""
     u = u[rows]
     v = v[rows]
-    data = np.ones(len(u), bool) if weights is None else weights[rows]  # True + True is True
+    data = np.ones(len(u), bool) if weights is None else weights[rows].astype(float, copy=False)  # True + True is True
     A = sp.csr_array((data, (u, v)), shape=(n, n))
     if weights is not None and A.nnz < len(u):  # add in order of size, so that the file's order cannot touch rounding
         has_repeats = np.bincount(u, minlength=n) > np.diff(A.indptr)

@@ -1,33 +1,30 @@
-"""Whether the first row of a table names its columns, and whether its last row is data."""
+"""Whether the first row of a table names its columns: it does if it is unlike the rows below."""
 
 import re
 
 import numpy as np
 
 from .arrow import Strings, among, array, joined, matches, pc, strings
-from .delimited import TOP, Row, parse_table
-from .names import header_score, named_ends, role
+from .delimited import TOP, parse_table, split
+from .names import is_usual_header, named_ends, role
 from .numbers import ABSENT, NUMBER
-from .options import BY_ID, DELIMITERS, InputFile, shown
+from .options import DELIMITERS, InputFile, shown
 from .table import FEW, Table
 from .write import FORMULA
 
-RARE = 0.1  # of rows or of ids
+RARE = 0.1  # of the rows
+CODE = r".*[\d@].*"  # an id such as n17 or an address
 
 
 def read_table(file: InputFile, text: str, known: Strings) -> Table:
     """The table in `text`. `known` are the graph's ids, which help to tell data from a header."""
     table = parse_table(file, text, known)
-    if len(table.used) < 2:
-        remedy = f"Give at least two columns, or name the character between them with {file.flag('delimiter')}"
-        remedy += f". {BY_ID}" if file.kind in ("labels", "features") else ""
-        raise table.error(0, "only one column has values", remedy)
     first = [re.sub(f"^'(?={FORMULA})", "", name) for name in table.row(0)]
-    is_usual = header_score(file.kind, first) > 0
+    row = [first[j] for j in table.used]
+    is_usual = is_usual_header(file.kind, first)
     is_header = file.options.header
     if is_header is None:
         table.names = [] if is_usual else _names_in_comment(table)
-        row = [first[j] for j in table.used]
         is_header = is_usual or (not table.names and _is_header(table, row, known))
         if is_header is None:
             remedy = f"Pass {file.flag('header')} if it is a header, a title or counts, or {file.flag('header', False)}"
@@ -37,107 +34,93 @@ def read_table(file: InputFile, text: str, known: Strings) -> Table:
     if is_header:
         file.reading.header_line = int(table.lines[0])
         table = Table(file, [cells[1:] for cells in table.columns], table.lines[1:], first, table.remarks)
-        _check_header(table)
     file.reading.recipe["header"] = first if is_usual else table.names
-    _check_last_row(table, known)
+    _check_rows(table, known)
     return table
 
 
 def _names_in_comment(table: Table) -> list[str]:
     """SNAP and NumPy write the header as a comment."""
     delimiter = table.file.reading.delimiter or " "
-    for remark in reversed(table.remarks.splitlines()[-200:]):
-        for mark in (DELIMITERS.get(delimiter, delimiter), " "):
-            names = Row(0, remark.lstrip("#% \t")).cells(mark)
-            if len(names) == len(table.columns) and header_score(table.file.kind, names):
-                return names
-    return []
+    remarks = [remark.lstrip("#% \t") for remark in reversed(table.remarks.splitlines()[-200:])]
+    rows = (split(remark, mark) for remark in remarks for mark in (DELIMITERS.get(delimiter, delimiter), " "))
+    return next((row for row in rows if len(row) == len(table.columns) and is_usual_header(table.file.kind, row)), [])
 
 
 def _is_header(table: Table, row: list[str], known: Strings) -> bool | None:
-    """Whether a first row without the usual names is a header: it is data if it is like the rest. None if unclear."""
-    below = [table.columns[j][1:] for j in table.used]
-    ids = joined(below[:2])
-    is_edge = table.file.kind == "edges"
+    """Whether a first row without the usual names is a header, or None if that is not clear."""
+    ids = joined(table.columns[j][1:] for j in table.used[:2])
+    comes_again = [pc.index(ids, cell).as_py() >= 0 for cell in row[:2]]
     is_number = matches(strings(row), NUMBER)
-    numbers_below = matches(joined(cells[:TOP] for cells in below), f"|{NUMBER}").reshape(len(row), -1)
-    above_numbers = np.array([cells.size and cells.all() for cells in numbers_below], bool)
-    first_again, second_again = (pc.index(ids, cell).as_py() >= 0 for cell in row[:2])
-    counting = [str(j) for j in range(len(row))]  # pandas' names for unnamed columns
+    below = matches(joined(table.columns[j][1:TOP] for j in table.used), f"|{NUMBER}").reshape(len(row), -1)
+    above_numbers = np.asarray(below.all(axis=1)) & (below.size > 0)
+    is_long_edge_list = table.file.kind == "edges" and len(ids) >= 2 * FEW
 
+    # pandas leaves its index unnamed, and numbers any other unnamed columns
     if row[0] in ("", "Unnamed: 0"):
         return True
-    if row == counting and len(ids) and not first_again:
+    if pc.index(known, row[0]).as_py() >= 0:
+        return False
+    if row == [str(j) for j in range(len(row))] and len(ids) and not comes_again[0]:
         if not above_numbers[:2].any():
             return True
-        may_be_leaf = len(ids) < 2 * FEW or (second_again and _lone(ids).mean() > RARE)
-        if not above_numbers[0] or len(row) > 3 or (is_edge and not may_be_leaf):
+        if not above_numbers[0] or len(row) > 3 or is_long_edge_list:
             return None
-    if is_number[0]:  # data, unless it gives the counts or is the only edge that touches no other
-        if not is_edge or len(ids) < 2 * FEW:
-            return False
-        is_alone = not (first_again or second_again or _lone(ids).all(axis=0).any())
-        return None if is_alone or _gives_counts(row, ids) else False
-    if first_again or among(known, strings(row[:1])).any():
-        return False
-    if len(known) and row[1:] == counting[:-1]:
-        return None
-    if second_again:
+
+    # A row is data if it starts with a number, or if its ids come again
+    if is_number[0]:
+        is_odd = is_long_edge_list and (_gives_counts(row, ids) or not (any(comes_again) or _lone_edges(ids)))
+        return None if is_odd else False
+    if comes_again[0] or (comes_again[1] and not (len(known) and is_number[1])):
         return False
     if is_number.any():
-        return None if above_numbers[0] else False
+        return None if above_numbers[0] or (len(known) and not re.fullmatch(CODE, row[0])) else False
+
+    # Words are a header if they stand above numbers, have a meaning, or are unlike the ids
     if (above_numbers & ~matches(strings(row), f"|{ABSENT}")).any():
         return True
-    if any(role(cell) in ("weight", "label", "id") and len(cell) > 1 for cell in row):
+    if any(role(cell) in ("weight", "label", "id") for cell in row if len(cell) > 1):
         return True
-    if not is_edge or not len(ids):
+    if table.file.kind != "edges" or not len(ids):
         return True if table.file.kind == "labels" and len(known) and row[1] else None
-
     shapes = pc.replace_substring_regex(ids[:200], r"\d+", "0").to_pylist()
     if re.search(r"\d", row[0]) and re.sub(r"\d+", "0", row[0]) in shapes:  # n1 above n3
         return False
     if all(named_ends(row)):
         return True
-    if all(re.search(r"[\d@]", cell) for cell in row[:2]):  # codes and addresses
-        return False if all(re.search(r"[\d@]", shape) for shape in shapes) else None
-    lone_edges = 1 + _lone(ids).all(axis=0).sum()
-    return True if lone_edges <= RARE * len(below[0]) else None
+    if matches(strings(row[:2]), CODE).all():
+        return False if matches(ids[:200], CODE).all() else None
+    return True if 1 + _lone_edges(ids) <= RARE * len(ids) / 2 else None
 
 
 def _gives_counts(row: list[str], ids: Strings) -> bool:
-    """Whether a row may hold the numbers of nodes and of edges, which are listed once or both ways."""
-    counts = [int(cell) for cell in row if re.fullmatch(r"[0-9]{1,18}", cell)]
-    rows = len(ids) // 2
-    if len(counts) < len(row):
+    """Whether a row may hold the numbers of nodes, some without edges, and of edges, listed once or both ways."""
+    if not re.fullmatch("[0-9]{1,60}", "".join(row)) or not all(row):
         return False
     nodes = len(ids.unique())
-    if {rows, rows / 2} & set(counts[1:]):
-        return nodes <= counts[0] <= 2 * nodes  # some may have no edges
-    return counts[0] == nodes and pc.index(ids, row[1]).as_py() < 0 and counts[1] > nodes + 1
+    fits_edges = len(ids) in (2 * int(row[-1]), 4 * int(row[-1]))
+    is_no_node = pc.index(ids, row[1]).as_py() < 0 and int(row[1]) > int(row[0]) + 1
+    return nodes <= int(row[0]) <= 2 * nodes if fits_edges else is_no_node and int(row[0]) == nodes
 
 
-def _lone(ids: Strings) -> np.ndarray:
-    """Which of the ids in two columns occur only once, [2, rows]."""
+def _lone_edges(ids: Strings) -> int:
+    """How many edges touch no other. `ids` are the sources and then the targets."""
     codes = array(ids.dictionary_encode().combine_chunks().indices)
-    return (np.bincount(codes)[codes] == 1).reshape(2, -1)
+    return int((np.bincount(codes)[codes] == 1).reshape(2, -1).all(axis=0).sum())
 
 
-def _check_header(table: Table) -> None:
-    if len(table.used) < 2:
-        cause = "only one column has values" if len(table.lines) else "there are no rows below the header"
-        raise table.file.error(table.file.reading.header_line, cause, "Check the export")
-    last = table.used[-1]
-    if not any(table.names[last:]) and any(table.names):
-        row = array(pc.not_equal(table.columns[last], "")).argmax()
+def _check_rows(table: Table, known: Strings) -> None:
+    """Refuse rows that are no data: a second header, totals, or one with more cells than the header."""
+    first, second, *_ = table.used
+    if any(table.names) and not any(table.names[table.used[-1] :]):
+        row = array(pc.not_equal(table.columns[table.used[-1]], "")).argmax()
         raise table.error(row, "the row has more cells than the header", "Quote cells that hold the delimiter")
-    left, right = (array(pc.equal(table.columns[j], table.names[j])) for j in table.used[:2])
-    if (left & right).any() and not table.names[table.used[0]].isdecimal():
-        raise table.error((left & right).argmax(), "the header comes again", "Remove that line")
-
-
-def _check_last_row(table: Table, known: Strings) -> None:
-    first, *rest = (table.columns[j][-1].as_py() for j in table.used)
-    if re.fullmatch("(?i:(grand )?totals?|sum):?", first) and matches(strings(rest), f"|{NUMBER}").all():
-        ids = joined([known, *(table.columns[j] for j in table.used[:2])])
-        if among(ids, strings([first])).sum() == 1:
-            raise table.error(-1, f"{shown(first)} looks like a row of totals", "Remove it, or move it up if not")
+    if table.has_words:
+        left, right = (array(pc.equal(table.columns[j], table.names[j])) for j in (first, second))
+        if (left & right).any():
+            raise table.error((left & right).argmax(), "the header comes again", "Remove that line")
+    word = table.columns[first][-1].as_py()
+    if re.fullmatch("(?i:(grand )?totals?|sum):?", word):
+        ids = joined([known, table.columns[first], table.columns[second]])
+        if among(ids, strings([word])).sum() == 1 and matches(table.columns[second][-1:], f"|{NUMBER}")[0]:
+            raise table.error(-1, f"{shown(word)} looks like a row of totals", "Remove it, or move it up if not")

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-_SOURCE = "source|src|from|sender|origin|citing"
-_TARGET = "target|tgt|dst|dest|destination|to|receiver|recipient|cited"
+_SOURCE = "source|src|from|sender|origin|origen|orig|quelle|citing"
+_TARGET = "target|tgt|trg|dst|dest|destination|destino|ziel|to|receiver|recipient|cited"
 _NODE = "(node|vertex)?(id|name|index)?"
 ROLES = {
     "source": f"({_SOURCE}){_NODE}|(node|vertex|id)(1|from)|startid",
@@ -26,23 +26,13 @@ _MARKS = (
     re.compile(rf".*\b({_SOURCE}|start|follower)\b.*|.*ed by"),
     re.compile(rf"(?!.*ed by$).*\b({_TARGET}|end|followee|followed|follows)\b.*"),
 )
-# What turns a source's name into its target's, as with user1 and user2, srcaddr and dstaddr, or caller and callee
-_PARTNERS = {
-    r"\b1\b": "2",
-    r"(?<= )a$": "b",
-    "^u$": "v",
-    "^i$": "j",
-    "^user$": "friend",
-    r"ing\b": "ed",
-    r"(?<=\w{3})[eo]r\b": "ee ed ing",
-    "src|source|origin|origen|orig": "dst dest tgt trg target destination destino",
-    "from": "to",
-    "sender": "receiver recipient",
-    "^pre": "post",
-    "predecessor": "successor",
-    "subject": "object",
-    "exporter": "importer",
-    "quelle": "ziel",
+# What turns a source's name into its target's, as with srcaddr and dstaddr, user1 and user2, or caller and callee
+_PARTNERS = {_SOURCE: _TARGET, r"\b1\b": "2", r"(?<= )a$": "b", "^u$": "v", "^i$": "j", r"\B([eo]r|ing)\b": "ee|ed|ing"}
+# Pairs that usually run this way, but not for everyone
+_CUSTOMS = {
+    "parent|ancestor|manager|boss|user": "child|descendant|employee|report|friend",
+    "pre|cause|subject": "post|suc|effect|object",
+    "lender|creditor|exporter|supplier": "borrower|debtor|importer|customer",
 }
 
 
@@ -67,7 +57,7 @@ def named_ends(names: Sequence[str]) -> tuple[list[int], list[int]]:
     column = {text: j for j, text in words.items()}
     sources, targets = ({j for j, text in words.items() if mark.fullmatch(text)} for mark in _MARKS)
     for j, text in words.items():
-        partners = {re.sub(old, new, text) for old, endings in _PARTNERS.items() for new in endings.split()}
+        partners = {re.sub(old, new, text) for old, options in _PARTNERS.items() for new in options.split("|")}
         for partner in partners & column.keys() - {text}:
             sources.add(j)
             targets.add(column[partner])
@@ -75,17 +65,32 @@ def named_ends(names: Sequence[str]) -> tuple[list[int], list[int]]:
     return usual[0] or sorted(sources), usual[1] or sorted(targets)
 
 
-def header_score(kind: str, cells: Sequence[str]) -> int:
-    """How many roles these cells name, or 0 unless they are surely a header for this kind of file."""
-    roles = [role(cell) for cell in cells if cell.strip()]
+def weight_names(names: Sequence[str]) -> list[str]:
+    """The names that may be the weight's. One with that very word beats the others, such as `count`."""
+    usual = [name for name in names if role(name) == "weight"]
+    return [name for name in usual if "weight" in name.casefold()] or usual
+
+
+def may_be_reversed(first: str, second: str) -> bool:
+    """Whether two names that do not give a direction usually stand in the other order.
+
+    >>> may_be_reversed("child_id", "parent_id"), may_be_reversed("b", "a"), may_be_reversed("parent", "child")
+    (True, True, False)
+    """
+    both = f"{_words(first)},{_words(second)}"
+    if re.fullmatch("[a-z],[a-z]", both):
+        return both[0] > both[2]
+    return any(re.search(rf"\b({targets}).*,.*\b({sources})", both) for sources, targets in _CUSTOMS.items())
+
+
+def is_usual_header(kind: str, cells: Sequence[str]) -> bool:
+    """Whether these cells are surely a header for this kind of file."""
+    cells = [cell for cell in [*cells[:100], *cells[100:][-2:]] if cell]
+    roles = list(map(role, cells))
     if kind in ("labels", "features"):
-        sure = len(roles) > 1 and ("id" in (roles[0], roles[-1]) or {"id", "label"} <= set(roles))
-    else:  # src_ip and dst_ip count as the usual names do
-        sources, targets = (
-            {re.sub(rf"\b({marks})\b", "*", _words(cell)) for cell in cells[:100]} for marks in (_SOURCE, _TARGET)
-        )
-        sure = {"source", "target"} <= set(roles) or any("*" in rest for rest in sources & targets)
-    return 1 + len(set(roles) - {None, "index"}) if sure else 0
+        return len(roles) > 1 and ("id" in (roles[0], roles[-1]) or {"id", "label"} <= set(roles))
+    sources, targets = ({re.sub(rf"\b({end})\b", "*", _words(cell)) for cell in cells} for end in (_SOURCE, _TARGET))
+    return {"source", "target"} <= set(roles) or any("*" in rest for rest in sources & targets)  # src_ip and dst_ip
 
 
 def _words(name: str) -> str:

@@ -65,10 +65,9 @@ def labels_of(table: Table) -> Labels:
     labelled = ~among(cells, strings(["", *missing.to_pylist()]))
     classes = cells.filter(labelled).unique()
     if len(classes) > max(MANY_CLASSES, labelled.sum() / 2):
-        if matches(classes, r"-?\d*[.,]\d*[1-9].*").mean() > 0.5:
-            raise table.error(0, f"column {table.name(label)} holds measurements", "Group them into classes")
-        if file.options.column is None and len(table.used) > 2 and len(classes) == len(cells):  # Gephi's Label
-            raise table.ask(f"column {table.name(label)} differs on every row, so it holds no classes", "column")
+        are_names = file.options.column is None and len(table.used) > 2 and len(classes) == len(cells)  # Gephi's Label
+        if are_names or matches(classes, r"-?\d*[.,]\d*[1-9].*").mean() > 0.5:
+            raise table.ask(f"column {table.name(label)} holds names or measurements, not classes", "column")
     note_lookalikes(file, "classes", classes)
     values = np.where(labelled, array(cells), None)  # type: ignore[call-overload]
     ids, rows = _one_row_each(table, node, [without(cells, ~labelled).fill_null("")], "labels")
@@ -96,11 +95,14 @@ def features_of(table: Table) -> Features:
         raise file.error(file.reading.header_line, "two columns have the same name", "Rename one")
 
     ids, rows = _one_row_each(table, node, [table.columns[j] for j in columns], "rows of features")
+    if _are_plain_numbers(table, columns):  # then a wide table takes no call for each column
+        values = table.numbers({j: table.columns[j] for j in columns}, "Correct it")
+        return Features(ids, values.T[rows], names, file.reading)
     parts = _values(table, columns)
     if len(parts) != len(columns):  # lists were unpacked
         names = list(parts) if names and len(columns) > 1 else None
     if all(isinstance(part, np.ndarray) and not np.isnan(part).any() for part in parts.values()):
-        return Features(ids, np.column_stack(list(parts.values()))[rows], names, file.reading)
+        return Features(ids, np.array(list(parts.values())).T[rows], names, file.reading)
     arrays = [pa.array(part, from_pandas=True) if isinstance(part, np.ndarray) else part for part in parts.values()]
     return Features(ids, pa.table(arrays, names or _numbered(len(parts))).take(rows), names, file.reading)
 
@@ -118,7 +120,7 @@ def _id_column(table: Table, label: int | None) -> int:
     if node not in table.named("index"):
         if table.file.kind == "features" and table.names:
             table.file.note(f"column {shown(table.name(node))} was taken for the ids, and is not a feature")
-    elif len(table.used) > 2 and table.counts_rows(node):  # pandas' index may be the ids, or count rows beside them
+    elif len(table.used) > 2 and table.columns[node][:2].to_pylist() in (["0", "1"], ["1", "2"]):  # ids, or row numbers
         cells = table.columns[rest[0]]
         if len(cells.unique()) == len(cells) and not matches(cells, r"-?\d*[.,]\d+").any():
             raise table.ask(f"the ids may be in column 1 or in column {table.name(rest[0])}", "id")
@@ -132,10 +134,9 @@ def _values(table: Table, columns: list[int]) -> dict[str, np.ndarray | Strings]
     missing = strings(["", *listed(table.file.options.missing)])
     parts: dict[int, dict[str, np.ndarray | Strings]] = {}
     numeric = {}
-    are_all_plain = _are_plain_numbers(joined(table.columns[j] for j in columns))
     for j in columns:
         cells = table.columns[j]
-        if table.file.options.missing is None and (are_all_plain or _are_plain_numbers(cells)):
+        if _are_plain_numbers(table, [j]):
             numeric[j] = cells
             continue
         is_empty = among(cells, missing)
@@ -155,9 +156,10 @@ def _values(table: Table, columns: list[int]) -> dict[str, np.ndarray | Strings]
     return {name: values for j in columns for name, values in parts[j].items()}
 
 
-def _are_plain_numbers(cells: Strings) -> bool:
+def _are_plain_numbers(table: Table, columns: list[int]) -> bool:
     with suppress(pa.ArrowInvalid):
-        return not pc.any(pc.is_nan(cells.cast(pa.float64()))).as_py()
+        values = joined(table.columns[j] for j in columns).cast(pa.float64())
+        return table.file.options.missing is None and not pc.any(pc.is_nan(values)).as_py()
     return False
 
 

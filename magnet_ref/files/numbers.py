@@ -26,7 +26,7 @@ def parse_numbers(file: InputFile, cells: Strings, error: Callable[..., InputErr
     One cell that only one decimal mark can explain, such as 0,5, settles the mark for all. With no such cell, 1,234
     is an error, and so is 1.234 between semicolons, the delimiter of countries that group thousands with points.
     """
-    mark = file.options.decimal
+    mark = file.options.decimal if file.reading.format == "table" else "."
     doubtful = "[.,]" if file.reading.delimiter == "semicolon" else ","
     if mark == "." or (mark is None and doubtful == ","):
         with suppress(pa.ArrowInvalid):

@@ -1,6 +1,8 @@
 """The readers' options, each both a keyword argument and a command-line flag, and the record of one reading."""
 
 from dataclasses import dataclass, field
+from itertools import chain
+from types import SimpleNamespace
 from typing import Any
 
 from .. import checks
@@ -13,35 +15,13 @@ OPTIONS = {
     "features": (*LAYOUT, "decimal", "id", "columns", "ignore", "missing"),
     "pairs": (*LAYOUT, "source", "target"),
 }
+DEFAULTS = {"encoding": "utf-8", "skip": 0, "quotes": True}  # any other is None, which leaves it to the content
 LISTS = ("columns", "ignore", "missing")
 BY_ID = "Files are joined by id, never by row order, so each needs a column of ids"
 
 
 class InputError(ValueError):
     """An input is wrong or ambiguous. The message gives the file, the line, the cause and the remedy."""
-
-
-@dataclass
-class Options:
-    """How to read one file, as in docs/files.md. `None` leaves it to the file's content."""
-
-    encoding: str = "utf-8"
-    delimiter: str | None = None
-    header: bool | None = None
-    skip: int = 0
-    comments: str | None = None
-    quotes: bool = True
-    decimal: str | None = None
-    source: str | int | None = None
-    target: str | int | None = None
-    weight: Any = None  # a column, an attribute, or the weights themselves
-    unweighted: bool = False
-    directed: bool | None = None
-    id: str | int | None = None
-    column: str | int | None = None
-    columns: str | list[str | int] | None = None
-    ignore: str | list[str | int] | None = None
-    missing: str | list[str] | None = None
 
 
 @dataclass
@@ -66,7 +46,8 @@ class InputFile:
         for option in options:
             checks.choice(f"an option for {kind}", option, OPTIONS[kind])
         self.kind = kind
-        self.options = Options(**options)
+        self.of_nodes = kind in ("labels", "features")
+        self.options = SimpleNamespace(**dict.fromkeys(chain(*OPTIONS.values())) | DEFAULTS | options)
         given = {option: value for option, value in options.items() if isinstance(value, str | int)}
         given |= {option: ",".join(listed(options[option])) for option in LISTS if options.get(option) is not None}
         self.reading = Reading(str(name), recipe={"options": given, "header": []})

@@ -3,7 +3,6 @@
 import os
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -133,9 +132,8 @@ def read_pairs(path: Any, nodes: Ids, **options: Any) -> Pairs:
 
 
 def _input(source: Any, kind: str, options: dict[str, Any]) -> InputFile:
-    if isinstance(source, Graph):
-        return InputFile(source.reading.file, kind, options)
-    return InputFile(source if isinstance(source, str | os.PathLike) else f"the {type(source).__name__}", kind, options)
+    name = source.reading.file if isinstance(source, Graph) else source
+    return InputFile(name if isinstance(name, str | os.PathLike) else f"the {type(source).__name__}", kind, options)
 
 
 def _is_path_or_table(source: Any) -> bool:
@@ -146,8 +144,8 @@ def _load(file: InputFile, source: Any, known: Strings) -> Table | Graph:
     if not _is_path_or_table(source):
         raise file.error(None, "it is neither a path nor a table", "Give one")
     if hasattr(source, "to_csv"):  # pandas, whose index may hold the ids of nodes
-        file.options = replace(file.options, header=True, delimiter=",", comments="none")
-        text = source.to_csv(index=file.kind in ("labels", "features"), lineterminator="\n")
+        vars(file.options).update(header=True, delimiter=",", comments="none")
+        text = source.to_csv(index=file.of_nodes, lineterminator="\n")
         return read_table(file, unicodedata.normalize("NFC", text), known)
     if hasattr(source, "__arrow_c_stream__"):
         file.reading.format = "Arrow"
@@ -167,28 +165,24 @@ def _node_table(source: Any, kind: str, nodes: Ids, options: dict[str, Any]) -> 
     found = source if isinstance(source, Graph) else _load(file, source, as_text(nodes))
     if isinstance(found, Table):
         return found
-    file.reading.format = found.reading.format
-    file.options = replace(file.options, id=1, decimal=".")
-    columns = [as_text(found.nodes), *map(as_text, found.attributes.values())]
-    table = Table(file, columns, range(1, len(found.nodes) + 1), ["(id)", *found.attributes])
-    if len(table.used) < 2:
+    if not found.attributes:
         raise file.error(None, "its nodes have no attributes", f"Give the {kind} in a table")
-    return table
+    file.reading.format = found.reading.format
+    file.options.id = 1
+    columns = [as_text(found.nodes), *map(as_text, found.attributes.values())]
+    return Table(file, columns, range(1, len(found.nodes) + 1), ["(id)", *found.attributes])
 
 
 def _are_rows(file: InputFile, source: Any) -> bool:
     """Whether this is a list of rows. Lists of whole numbers that have an `edge_index`'s shape are one."""
     if not isinstance(source, list) or not all(isinstance(row, tuple | list) for row in source):
         return False
-    if all(isinstance(row, tuple) for row in source):
+    if all(isinstance(row, tuple) for row in source) or any(isinstance(row[0], str) for row in source if row):
         return True
-    widths = set(map(len, source))
-    are_numbers = all(isinstance(cell, int | float | np.number) for row in source for cell in row)
-    are_whole = all(isinstance(cell, int | np.integer) for row in source for cell in row)
-    if (len(source) == 2 and widths <= {2, 3} and are_whole) or (len(source) == 3 and widths == {3} and are_numbers):
+    if (len(source), len(source[0])) in [(2, 2), (2, 3), (3, 3)]:
         remedy = "Give edges as tuples, an edge_index as a NumPy array, or a matrix as scipy.sparse.csr_array(lists)"
         raise file.error(None, "these lists may each be an edge, or the rows of an edge_index or a matrix", remedy)
-    return not are_whole or widths == {3}
+    return len(source[0]) == 3
 
 
 def _rows(file: InputFile, rows: list[Sequence[Any]]) -> Graph:
@@ -199,8 +193,7 @@ def _rows(file: InputFile, rows: list[Sequence[Any]]) -> Graph:
     ids, (u, v) = number_ids(*(as_text(row[end] for row in rows) for end in (0, 1)))
     if "" in ids.to_pylist():
         raise file.error(None, "an end of an edge is empty, None or NaN", "Remove that row")
-    weights = [row[2] for row in rows] if widths == {3} else file.options.weight
-    return assemble(file, array(ids), u, v, _floats(file, weights, len(u)))
+    return assemble(file, array(ids), u, v, [row[2] for row in rows] if widths == {3} else file.options.weight)
 
 
 def _edge_index(file: InputFile, source: Any, num_nodes: int | None) -> Graph:
@@ -214,13 +207,4 @@ def _edge_index(file: InputFile, source: Any, num_nodes: int | None) -> Graph:
     u, v = ends if len(ends) == 2 else ends.T
     least = int(ends.max()) + 1 if ends.size else 0
     ids = counted_ids(file, least if num_nodes is None else checks.integer("num_nodes", num_nodes, least))
-    return assemble(file, ids, u.astype(np.int32), v.astype(np.int32), _floats(file, file.options.weight, len(u)))
-
-
-def _floats(file: InputFile, weights: Any, count: int) -> np.ndarray | None:
-    if weights is None or file.options.unweighted:
-        return None
-    values = checks.host(weights)
-    if values.shape != (count,) or values.dtype.kind not in "biuf":
-        raise file.error(None, f"the weights are not {count:,} real numbers", "Give one for each edge")
-    return values.astype(np.float64)
+    return assemble(file, ids, u.astype(np.int32), v.astype(np.int32), file.options.weight)

@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
 from .arrow import Strings, among, array, joined, matches, pc, strings
 from .names import role
 from .numbers import parse_numbers
-from .options import InputError, InputFile, listed, shown
+from .options import BY_ID, InputError, InputFile, listed, shown
 from .write import FORMULA
 
 FEW = 8  # fewer rows or values than this are no evidence
@@ -26,11 +25,14 @@ class Table:
     names: list[str] = field(default_factory=list)  # empty if there is no header
     remarks: str = ""  # the comments above the table
 
-    @cached_property
-    def used(self) -> list[int]:
-        """The columns that hold anything."""
+    def __post_init__(self) -> None:
         filled = array(pc.not_equal(joined(self.columns), "")).reshape(len(self.columns), len(self.lines))
-        return np.flatnonzero(filled.any(axis=1)).tolist()
+        self.used: list[int] = np.flatnonzero(filled.any(axis=1)).tolist()  # the columns that hold anything
+        if not self.used:
+            raise self.file.error(None, "it has no rows of data", "Check that it is the right file")
+        if len(self.used) == 1:
+            remedy = f"Give two or more, or name the character between them with {self.file.flag('delimiter')}"
+            raise self.error(0, "only one column has values", f"{remedy}. {BY_ID}" if self.file.of_nodes else remedy)
 
     @property
     def has_words(self) -> bool:
@@ -129,8 +131,3 @@ class Table:
             )
 
         return parse_numbers(self.file, cells, error).reshape(len(columns), len(self.lines) * each)
-
-    def counts_rows(self, j: int) -> bool:
-        """Whether a column begins with whole numbers that rise by one."""
-        cells = self.columns[j][:1000]
-        return bool(matches(cells, r"\d{1,18}").all() and (np.diff(array(cells.cast("int64"))) == 1).all())

@@ -49,7 +49,6 @@ def read(tmp_path):
             "srcaddr,dstaddr",
             "FROMUSER,TOUSER",
             "sources,targets",
-            "pre_id,post_id",
             "mentor,mentee",
             "sender_email,recipient_email",
             "follower,following",
@@ -64,6 +63,16 @@ def test_the_words_of_a_header_beat_position(read, names):
         assert read(f"{source},{target}\n" + lines(f"{u},{v}")) == expected
         assert read(f"{target},{source}\n" + lines(f"{v},{u}")) == expected
         assert read(f"{target},time,{source},:TYPE\n" + lines(f"{v},{{i}},{u},KNOWS")) == expected
+
+
+@pytest.mark.parametrize("names", ["parent,child", "ParentId,ChildId", "a,b", "x,y", "pre_id,post_id", "cause,effect"])
+def test_words_that_suggest_a_reversal_raise_a_question(read, names):
+    source, target = names.split(",")
+    assert read(f"{names}\n" + lines("{u},{v}")) == GRAPH
+    swapped = f"{target},{source}\n" + lines("{v},{u}")
+    with pytest.raises(InputError, match=r"or the other way.*--source and --target"):
+        read(swapped)
+    assert read(swapped, source=source, target=target) == GRAPH
 
 
 @pytest.mark.parametrize(
