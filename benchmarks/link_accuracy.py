@@ -41,7 +41,7 @@ WEB = ["cornell", "texas", "wisconsin"]
 SPLITS = {"email": 3, "KONECT Cora": 3, "telegram": 3, "C. elegans": 3} | dict.fromkeys(WEB, 10)  # and otherwise 1
 SIGN_SPLITS = {"Bitcoin-Alpha": 5, "Wikipedia votes": 1}
 TASKS = {"direction": "Direction", "existence": "Existence", "three_class": "Three-class"}
-TASK_SPLITS = dict.fromkeys(WEB, 5) | {"citeseer": 2}
+TASK_SPLITS = dict.fromkeys(WEB, 5) | {"citeseer": 1}
 PAPERS_MODEL = PAPER | {"conv": "magnet", "q": 0.15, "hidden": 16, "lr": 0.01, "epochs": 1000, "patience": 200}
 
 
@@ -255,7 +255,7 @@ def sign_table(run: Runner) -> None:
 def tasks_table(run: Runner) -> None:
     for task, title in TASKS.items():
         results = [run(papers_task, [task], [name], range(count)) for name, count in TASK_SPLITS.items()]
-        rows = {key: [percent(each, key) for each in results] for key in results[0][0]}
+        rows = {key: [percent(each, key).squeeze() for each in results] for key in results[0][0]}
         show(title, [NAMES[name] for name in TASK_SPLITS], rows)
 
 

@@ -21,6 +21,7 @@ from .work import Progress
 BATCH = 2**16  # pairs that the network scores at a time
 WALK_BATCH = 2**18  # and the walk head
 MISSING = 0.2  # the share of its edges that a graph is taken to lack: as many as `split_links` holds out
+SURE = 10  # log-odds beyond which a chance is 1 in any case
 HITS = 100
 MOST_SOURCES = 2000  # on which recommendations are tested
 FEWEST_SOURCES = 200
@@ -88,7 +89,13 @@ class Applied:
             shifts[TASKS[self.task].index("unlinked")] = -self.walks.head.log_prevalence - log_missing_per_edge
         scores = ranking.edge_odds(self.network, self.Z, self.walks, shifts)
         targets, odds = ranking.best_targets(self.network.ops, scores, self.A, sources, k, self.progress)
-        return targets, np.where(targets >= 0, np.exp(-np.logaddexp(0, -odds)), np.nan)
+        if self.walks:
+            # The missing edges were among the head's negatives, so its odds are missing edges for each pair without
+            # one: already a chance. As a Poisson rate they stay nearly the same when small, and never pass 1.
+            chances = -np.expm1(-np.exp(np.minimum(odds, SURE)))
+        else:
+            chances = np.exp(-np.logaddexp(0, -odds))
+        return targets, np.where(targets >= 0, chances, np.nan)
 
     def recall(self, edges: np.ndarray, k: int) -> dict[str, Any]:
         """What `evaluate_recommendations` returns, for these held-out edges."""

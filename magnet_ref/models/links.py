@@ -227,7 +227,7 @@ class LinkPredictor(Estimator, LearnedOfLinks):
         k : int
             The number of targets for each source.
         missing : float
-            The share of the true links that A is taken to lack, at random. It scales the odds, and not the order.
+            The share of the true links that A is taken to lack, at random. It scales the chances.
 
         Returns
         -------

@@ -65,7 +65,7 @@ def test_the_chances_are_the_rate_at_which_recommendations_are_right(fitted):
     for part in (chances < 0.1, chances >= 0.1):
         assert 2 / 3 < chances[part].mean() / right[part].mean() < 3 / 2
     fewer_targets, fewer = fitted.recommend(SPLIT.graph, missing=0.02)
-    np.testing.assert_allclose(chances / (1 - chances), fewer / (1 - fewer) * (0.2 / 0.8) / (0.02 / 0.98), rtol=1e-4)
+    np.testing.assert_allclose(1 - chances, (1 - fewer) ** ((0.2 / 0.8) / (0.02 / 0.98)), atol=1e-5)
     assert (fewer_targets == targets).mean() > 0.99  # all but ties
 
 
@@ -83,7 +83,7 @@ def test_recommend_is_exact_for_near_and_far_targets(backend, task, k, monkeypat
         new = np.setdiff1d(np.arange(200), [source, *graph[[source]].indices])
         odds = model.predict_proba(graph, None, np.c_[np.full(len(new), source), new])
         odds[:, 0 if task == "existence" else 2] *= 4 * np.exp(-model.walk_head_.log_prevalence)
-        expected = dict(zip(new, odds[:, 1] / odds.sum(axis=1), strict=True))
+        expected = dict(zip(new, -np.expm1(-odds[:, 1] / np.delete(odds, 1, axis=1).sum(axis=1)), strict=True))
         best = sorted(expected.values(), reverse=True)[:k]
         np.testing.assert_allclose(chances, best + [np.nan] * (k - len(best)))
         np.testing.assert_allclose([expected[target] for target in row[: len(best)]], best)
