@@ -88,7 +88,7 @@ def run(args: Args, report: Findings) -> None:
 
 def without_link_counts(report: Findings, data: Joined) -> Joined:
     """The data less any features, such as degrees, that would tell the model where links were held out."""
-    if data.X is None or not (leaky := leaks.counts_links(data.X, data.adjacency)).any():
+    if data.X is None or not (leaky := leaks.counts_links(data.X, data.adjacency, data.feature_names)).any():
         return data
     names = np.array(data.feature_names or [f"column {place + 1}" for place in range(len(leaky))], object)
     report.note(
@@ -116,6 +116,8 @@ def describe_test(report: Findings, model: LinkPredictor, seen: Joined, test: La
         "tested_on": f"{count:,} pairs, held out from training and selection: {' or '.join(classes)}",
         "accuracy": f"{scores['accuracy']:.1%} ({guess} {baseline['accuracy']:.1%})",
     }
+    if seen.X is not None:
+        lines["tested_on"] += ". The scores hold only if no feature was computed from this graph"
     if "auc" in scores:
         lines["AUC"] = f"{scores['auc']:.3f} (chance 0.500)"
     if model.task_ == "sign":
@@ -162,6 +164,11 @@ def write(args: Args, report: Findings, model: LinkPredictor, data: Joined, aske
     if asked.ndim == 2:
         pairs = data.nodes[asked]
         chances = model.predict_proba(data, data.X, pairs)[:, EDGE]
+        if can_recommend(model.task_):
+            report.note(
+                "the probabilities of given pairs assume that edges are as common among them as unlinked pairs, "
+                "so they are far higher than the chances that are listed for missing links"
+            )
     else:
         sources = data.nodes[asked]
         targets, chances = model.recommend(data, data.X, sources, min(args.top or TOP, len(data.nodes)))

@@ -89,12 +89,10 @@ class Applied:
             shifts[TASKS[self.task].index("unlinked")] = -self.walks.head.log_prevalence - log_missing_per_edge
         scores = ranking.edge_odds(self.network, self.Z, self.walks, shifts)
         targets, odds = ranking.best_targets(self.network.ops, scores, self.A, sources, k, self.progress)
-        if self.walks:
-            # The missing edges were among the head's negatives, so its odds are missing edges for each pair without
-            # one: already a chance. As a Poisson rate they stay nearly the same when small, and never pass 1.
-            chances = -np.expm1(-np.exp(np.minimum(odds, SURE)))
-        else:
-            chances = np.exp(-np.logaddexp(0, -odds))
+
+        # The missing edges were among the walk head's negatives, so its odds are missing edges for each pair without
+        # an edge: already a chance. Taken as a Poisson rate, they stay nearly the same when small, and never pass 1.
+        chances = -np.expm1(-np.exp(np.minimum(odds, SURE))) if self.walks else np.exp(-np.logaddexp(0, -odds))
         return targets, np.where(targets >= 0, chances, np.nan)
 
     def recall(self, edges: np.ndarray, k: int) -> dict[str, Any]:

@@ -224,6 +224,10 @@ def test_counts_of_links_are_known_in_any_monotone_disguise():
     X = np.column_stack([*counts, -np.log1p(counts[1]), honest, np.ones(400)])
     for container in (np.asarray, sp.csr_array):
         assert leaks.counts_links(container(X), noise()).tolist() == [True] * 5 + [False] * 3
+    others = [*nx.hits(G), nx.betweenness_centrality(G), nx.closeness_centrality(G)]
+    X = np.column_stack([*(list(each.values()) for each in others), np.array(counts[0]) > 18, honest > 1])
+    names = ["a", "b", "betweenness", "d", "e", "has a degree", "score"]
+    assert leaks.counts_links(X, noise(), names).tolist() == [True] * 5 + [False] * 2
 
 
 def test_the_command_leaves_out_degrees_and_finds_nothing_in_noise(tmp_path, capsys):
