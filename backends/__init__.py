@@ -27,7 +27,7 @@ __all__ = [
 ]
 
 NAMES = ("auto", "numpy", "numba", "cupy")
-NUMBA_BYTES = 3e8  # to load numba and compile. Short of that, LLVM and OpenBLAS end the process, and do not raise
+LOADING_BYTES = 3e8  # to load numba and compile a first kernel
 
 
 def get_backend(backend: str | Backend = "auto", threads: int | None = None) -> Backend:
@@ -70,12 +70,7 @@ def get_backend(backend: str | Backend = "auto", threads: int | None = None) -> 
 
 def numba_backend(threads: int | None) -> Backend:
     if "numba" not in sys.modules:
-        spare, limit = limits.spare_memory()
-        if spare < NUMBA_BYTES:
-            raise MemoryError(
-                f"numba needs about {NUMBA_BYTES / 1e6:.0f} MB, and {limit} leaves {spare / 1e6:.0f} MB; "
-                "raise the limit, or pass backend='numpy'"
-            )
+        limits.require_for_numba(LOADING_BYTES)
     from numba import config
 
     if config.DISABLE_JIT:

@@ -43,6 +43,16 @@ def spare_memory() -> tuple[float, str]:
     return max(spare[tightest], 0), tightest
 
 
+def require_for_numba(size: float) -> None:
+    """Raise MemoryError unless `size` bytes are spare. When LLVM runs out, it ends the process."""
+    spare, limit = spare_memory()
+    if spare < size:
+        raise MemoryError(
+            f"numba needs about {size / 1e6:.0f} MB, and {limit} leaves {spare / 1e6:.0f} MB; "
+            "raise the limit, or pass backend='numpy'"
+        )
+
+
 @cache
 def container_cores() -> float:
     """The processor time that the control groups allow, in cores."""

@@ -22,10 +22,14 @@ from numba.core.ccallback import CFunc
 from numba.core.compiler import CompileResult
 from numba.core.typing import Signature
 
+from .. import limits
+
 Kernel: TypeAlias = Callable[..., None]
 Parameters: TypeAlias = tuple[
     tuple[str, np.dtype | None], ...
 ]  # each name, with an array's dtype or None for an integer
+
+COMPILING_BYTES = 4e7  # to compile one kernel
 
 # numba's cache watches only the file that defines a function, but kernels inline code from their neighbours.
 HERE = Path(__file__).parent
@@ -78,5 +82,6 @@ def compiled(kernel: FunctionType, parameters: Parameters) -> CFunc:
     function = CFunc(variant, (kinds, types.void), locals={}, options={"error_model": "numpy"})
     with suppress(RuntimeError):  # no folder is writable
         function._cache = ForgivingCache(variant)
+    limits.require_for_numba(COMPILING_BYTES)
     function.compile()
     return function

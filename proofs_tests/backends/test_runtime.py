@@ -147,6 +147,12 @@ def test_kernels_compile_where_no_cache_can_be_written(cache_folder, monkeypatch
     assert not list(cache_folder.rglob("*.nb?"))
 
 
+def test_no_kernel_is_compiled_in_too_little_memory(monkeypatch):
+    monkeypatch.setattr(compiler.limits, "spare_memory", lambda: (2e7, "ulimit -v"))
+    with pytest.raises(MemoryError, match="numba needs about 40 MB, and ulimit -v leaves 20 MB"):
+        compile_afresh()
+
+
 def test_the_cache_lies_outside_the_package(monkeypatch):
     monkeypatch.setattr("numba.config.CACHE_DIR", "")
     folder = os.path.realpath(compiler.ForgivingCache(kernels.clear()).cache_path)
