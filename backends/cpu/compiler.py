@@ -29,7 +29,7 @@ Parameters: TypeAlias = tuple[
     tuple[str, np.dtype | None], ...
 ]  # each name, with an array's dtype or None for an integer
 
-COMPILING_BYTES = 4e7  # to compile one kernel
+COMPILING_BYTES = 7e7  # to compile a kernel: glibc maps a thread's heap 64 MiB at a time
 
 # numba's cache watches only the file that defines a function, but kernels inline code from their neighbours.
 HERE = Path(__file__).parent

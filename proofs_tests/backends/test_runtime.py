@@ -149,7 +149,7 @@ def test_kernels_compile_where_no_cache_can_be_written(cache_folder, monkeypatch
 
 def test_no_kernel_is_compiled_in_too_little_memory(monkeypatch):
     monkeypatch.setattr(compiler.limits, "spare_memory", lambda: (2e7, "ulimit -v"))
-    with pytest.raises(MemoryError, match="numba needs about 40 MB, and ulimit -v leaves 20 MB"):
+    with pytest.raises(MemoryError, match="numba needs about 70 MB, and ulimit -v leaves 20 MB"):
         compile_afresh()
 
 
