@@ -46,7 +46,9 @@ def write(path: Path, form: str, edges: int) -> None:
     }.get(form, ("source,target\n", ","))
     with path.open("wb") as file:
         file.write(top.encode())
-        pyarrow.csv.write_csv(pa.table(columns), file, pyarrow.csv.WriteOptions(False, delimiter=delimiter))
+        pyarrow.csv.write_csv(
+            pa.table(columns), file, pyarrow.csv.WriteOptions(include_header=False, delimiter=delimiter)
+        )
 
 
 def measure(path: Path) -> tuple[float, float]:

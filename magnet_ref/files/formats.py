@@ -28,6 +28,7 @@ from .text import MAX_BYTES, MAX_CELLS, MAX_LINES, TREES, decode
 
 Attributes = dict[str, list[Any]]  # for each name, a value for each node or edge
 TREE_BYTES = 15  # of memory for each byte of a file that is parsed into a tree
+PAJEK_NODE_BYTES = 350  # for each node, which takes no room in the file
 
 
 @contextmanager
@@ -209,7 +210,7 @@ def _pajek(file: InputFile, data: bytes) -> Graph:
     if sections[0][0].lower() == "network":
         del sections[0]
     _, sizes, vertices = sections.pop(0)
-    check_size(file, int(sizes.split()[0]))
+    check_size(file, int(sizes.split()[0]), PAJEK_NODE_BYTES)
     lists: dict[str, list[str]] = {"arcs": [], "arcslist": [], "matrix": [], "edges": [], "edgeslist": []}
     for heading, _, rows in sections:
         if heading.lower() not in lists:

@@ -77,9 +77,9 @@ def number_ids(*columns: Strings) -> tuple[Strings, list[np.ndarray]]:
     return ids.take(order), np.split(rank[array(coded.indices)], starts)
 
 
-def check_size(file: InputFile, nodes: int) -> None:
+def check_size(file: InputFile, nodes: int, bytes_each: int = BYTES_PER_NODE) -> None:
     file.limit("nodes", nodes, MAX_NODES)
-    memory.require(BYTES_PER_NODE * nodes, f"a graph of {nodes:,} nodes", f"check {file.reading.file}")
+    memory.require(bytes_each * nodes, f"a graph of {nodes:,} nodes", f"check {file.reading.file}")
 
 
 def counted_ids(file: InputFile, count: int, start: int = 0) -> np.ndarray:
