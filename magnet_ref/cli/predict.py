@@ -95,7 +95,7 @@ def describe_nodes(args: Args, report: Findings, model: Estimator, data: Joined)
     """Say which nodes are new to a model that knows nodes."""
     if model.fingerprint_ is None:
         return
-    rows = given.fitted_rows(model, data.adjacency, intake.nodes(data))
+    rows = given.for_model(model, data, data.X).fitted_rows
     new = data.nodes if rows is None else data.nodes[rows == ABSENT]
     report.add({"same_graph": rows is not None, "new_nodes": len(new)})
     if rows is None:

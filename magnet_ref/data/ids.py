@@ -9,6 +9,7 @@ import numpy as np
 from .. import checks
 from ..graphs.index import NodeIndex, is_labelled_table
 from . import labels as by_row
+from .headers import named_ends
 
 
 def labels(y: Any, nodes: NodeIndex) -> np.ndarray:
@@ -59,7 +60,7 @@ def sources(given: Any, nodes: NodeIndex) -> np.ndarray:
     """
     if given is None:
         return np.arange(nodes.count)
-    if isinstance(given, str | bytes) or not isinstance(given, Iterable) or _is_one_tuple_id(given, nodes):
+    if isinstance(given, str | bytes) or not isinstance(given, Iterable) or _is_one_id(given, nodes):
         given = [given]
     elif getattr(given, "ndim", None) == 0:
         given = [checks.host(given).item()]
@@ -73,12 +74,12 @@ def sources(given: Any, nodes: NodeIndex) -> np.ndarray:
 
 
 def pairs(name: str, given: Any, nodes: NodeIndex) -> np.ndarray:
-    """The rows [m, 2] of pairs (u, v), which come as an array, a list or a DataFrame of two columns.
+    """The rows [m, 2] of pairs (u, v), which come as an array, a list or a DataFrame.
 
     >>> pairs("pairs", [("bob", "ann")], NodeIndex(2, np.array(["ann", "bob"], object)))
     array([[1, 0]])
     """
-    given = checks.imported(given)
+    given = checks.imported(_ends_by_name(given))
     if not hasattr(given, "shape"):
         given = list(_collection(name, given))
     if nodes.ids is None:
@@ -106,14 +107,24 @@ def refuse_two_orders(X: Any, y: Any, nodes: NodeIndex) -> None:
         )
 
 
+def _ends_by_name(table: Any) -> Any:
+    """The source and the target of a DataFrame, if its header says which they are."""
+    if not is_labelled_table(table) or table.ndim != 2:
+        return table
+    sources, targets = named_ends(list(map(str, table.columns)))
+    if len(sources) == len(targets) == 1 and sources != targets:
+        return table.iloc[:, sources + targets]
+    return table
+
+
 def _collection(name: str, given: Any) -> Any:
     if isinstance(given, str | bytes) or not (isinstance(given, Iterable) or hasattr(given, "shape")):
         raise ValueError(f"{name} must be a collection, not the single value {given!r}; put it in a list")
     return checks.unmasked(name, given) if isinstance(given, np.ma.MaskedArray) else given
 
 
-def _is_one_tuple_id(given: Any, nodes: NodeIndex) -> bool:
-    return isinstance(given, tuple) and nodes.ids is not None and given in nodes.ids.tolist()
+def _is_one_id(given: Any, nodes: NodeIndex) -> bool:
+    return isinstance(given, tuple | frozenset) and nodes.ids is not None and given in nodes.ids.tolist()
 
 
 def _row_numbers(name: str, given: Any, nodes: NodeIndex, trailing: tuple[int, ...]) -> np.ndarray:

@@ -8,9 +8,12 @@ from typing import Any
 import numpy as np
 
 from .. import checks
+from ..graphs.index import NodeIndex, is_labelled_table
 
 VAL_SHARE = 0.2  # of each class, when the caller gives no validation set
-MANY_CLASSES = 20  # with no more values than this, numbers are never taken for measurements
+MANY_CLASSES = 20  # with no more values than this, whole numbers are never taken for measurements
+SCATTERED = 10  # whole numbers that span this many times their count are no numbering of classes
+FEW_CLASSES = 5  # and with no more than this, nor are fractions
 
 
 def as_array(y: Any) -> np.ndarray:
@@ -20,6 +23,8 @@ def as_array(y: Any) -> np.ndarray:
     """
     if isinstance(y, list | tuple | np.ma.MaskedArray):
         return np.fromiter((x.tolist() if hasattr(x, "ndim") and not np.isscalar(x) else x for x in y), object)
+    if is_labelled_table(y) and y.ndim == 1 and y.hasnans and y.dtype.kind not in "fmM":
+        return y.to_numpy(object)  # pandas would turn integers with gaps into floats
     y = checks.host(y)
     return y.astype(object) if y.dtype.kind == "T" else y  # NumPy's variable-width strings may hold None or NaN
 
@@ -70,9 +75,18 @@ def on_a_signed_scale(values: np.ndarray) -> bool:
     return -1 in values and (values[0] < -1 or set(values.tolist()) <= {-1, 0, 1})
 
 
-def refuse_measurements(values: np.ndarray, nodes: int) -> None:
-    """Ask about distinct numbers that are too many to be classes: fractions, or one for every other node."""
-    if len(values) > MANY_CLASSES and (len(values) > nodes / 2 or (values != np.floor(values)).any()):
+def refuse_measurements(values: np.ndarray, labels: int, nodes: int) -> None:
+    """Ask if these distinct numbers, among so many `labels`, are too many or too scattered to be classes."""
+    if len(values) <= FEW_CLASSES:
+        return
+    are_many = len(values) > MANY_CLASSES
+    seldom_repeat = len(values) > labels / 2
+    if (values != np.floor(values)).any():
+        are_measurements = are_many or seldom_repeat
+    else:  # the numbers of classes leave few gaps, even with one label each
+        are_scattered = seldom_repeat and np.ptp(values) > SCATTERED * len(values)
+        are_measurements = are_many and (are_scattered or len(values) > nodes / 2)
+    if are_measurements:
         raise ValueError(
             f"y looks continuous: it has {len(values):,} different numbers ({checks.a_few(values, 3)}), and each "
             "would be a class. Put them in bins, as np.digitize does; or if they are classes, give them as text"
@@ -106,7 +120,9 @@ def node_set(name: str, nodes: Any, count: int) -> np.ndarray:
     return nodes
 
 
-def labelled_set(name: str, nodes: Any, y: np.ndarray, classes: np.ndarray | None = None) -> np.ndarray:
+def labelled_set(
+    name: str, nodes: Any, y: np.ndarray, classes: np.ndarray | None = None, index: NodeIndex | None = None
+) -> np.ndarray:
     """Sorted indices of nodes that must all be labelled; None means all that are. −1 may be one of `classes`."""
     if nodes is None:
         return np.flatnonzero(labelled(y, classes))
@@ -114,12 +130,17 @@ def labelled_set(name: str, nodes: Any, y: np.ndarray, classes: np.ndarray | Non
     unlabelled = nodes[~labelled(y[nodes], classes)]
     if len(unlabelled):
         raise ValueError(
-            f"{name} includes node number {unlabelled[0]}, whose y is -1, None or NaN; label it or leave it out"
+            f"{name} includes node {_named(unlabelled[0], index)}, whose y is -1, None or NaN; label it or leave it out"
         )
     return nodes
 
 
-def known(y: np.ndarray, train: Any, val: Any) -> tuple[np.ndarray, np.ndarray | None]:
+def _named(row: int, index: NodeIndex | None) -> str:
+    """A node as its owner knows it, for a message."""
+    return f"number {row}" if index is None or index.ids is None else checks.a_few(index.ids[[row]])
+
+
+def known(y: np.ndarray, train: Any, val: Any, index: NodeIndex | None = None) -> tuple[np.ndarray, np.ndarray | None]:
     """The sorted rows to learn from, and those of `val` if it is given. Given `train`, no other label is read.
 
     −1 means unlabelled. Among signs it may as well be a class, and then `train` must say which nodes are labelled.
@@ -129,29 +150,35 @@ def known(y: np.ndarray, train: Any, val: Any) -> tuple[np.ndarray, np.ndarray |
     >>> known(np.array([-1, 1, 0, -1]), [0, 1], None)
     (array([0, 1]), None)
     """
-    values = numbers_among(y if train is None else y[node_set("train", train, len(y))])
-    refuse_measurements(values, len(y))
+    offered = y if train is None else y[node_set("train", train, len(y))]
+    values = numbers_among(offered)
+    refuse_measurements(values, int(labelled(offered).sum()) if len(values) else 0, len(y))
     signed = on_a_signed_scale(values)
     if signed and train is None:
         raise ValueError(
             f"y holds {checks.a_few(values)}, so -1 may be a class or may mean unlabelled. Name the labelled nodes "
-            "with train=, such as y != -1; any -1 among them is then a class. Or mark the unlabelled with None or NaN"
+            "with train=; any -1 among them is then a class. If -1 means unlabelled, that is train=y != -1"
         )
     classes = values if signed else None
-    rows = labelled_set("train", train, y, classes)
+    rows = labelled_set("train", train, y, classes, index)
+    if train is None and y.dtype.kind in "OU" and "" in y[rows].tolist():
+        raise ValueError(
+            "y holds empty text, which may be a class or may mean unlabelled. Mark the unlabelled with None, or name "
+            "the labelled nodes with train=, such as y != ''"
+        )
     if y.dtype.kind == "U" and np.isin(y[rows], ["-1", "nan"]).any():
         warnings.warn(
             "y has the text '-1' or 'nan', which counts as a class; an array of strings turns -1 and NaN into text, "
             "so mark unlabelled nodes in y.astype(object)",
-            stacklevel=4,
+            stacklevel=5,
         )
     if val is None:
         return rows, None
-    val = labelled_set("val", val, y, classes)
+    val = labelled_set("val", val, y, classes, index)
     shared = np.isin(rows, val)
     if shared.any() and train is not None:
         raise ValueError(
-            f"train and val overlap, as at node number {rows[shared][0]}; put each node in at most one of them"
+            f"train and val overlap, as at node {_named(rows[shared][0], index)}; put each node in at most one of them"
         )
     return rows[~shared], val
 

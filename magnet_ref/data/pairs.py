@@ -1,10 +1,12 @@
 """The caller's labelled pairs: checked, turned into rows, and divided between training and validation."""
 
+from typing import Any
+
 import numpy as np
 import scipy.sparse as sp
 
 from .. import checks
-from ..graphs.index import NodeIndex
+from ..graphs.index import NodeIndex, is_default_index, is_labelled_table
 from . import ids, labels
 from .splits import TASKS, VAL, LabelledPairs, labelled_parts
 
@@ -51,7 +53,7 @@ def checked_examples(name: str, examples: object, nodes: NodeIndex, task: str) -
     if not isinstance(examples, tuple | list) or len(examples) != 2:
         raise ValueError(f"{name} must be (pairs, labels), such as a part of magnet_ref.split_links(A, {task!r})")
     pairs = ids.pairs(name, examples[0], nodes)
-    classes = checks.host(examples[1])
+    classes = checks.host(_in_order_of(*examples))
     if not len(pairs) or classes.shape != (len(pairs),) or not np.isin(classes, range(len(TASKS[task]))).all():
         meanings = ", ".join(f"{label} for {meaning}" for label, meaning in enumerate(TASKS[task]))
         raise ValueError(
@@ -59,3 +61,17 @@ def checked_examples(name: str, examples: object, nodes: NodeIndex, task: str) -
             f"{meanings}"
         )
     return LabelledPairs(pairs.astype(np.int64, copy=False), classes.astype(np.int64))
+
+
+def _in_order_of(pairs: Any, classes: Any) -> Any:
+    """A Series of classes is joined to a DataFrame of pairs if it has the same index, in whatever order."""
+    if not (is_labelled_table(pairs) and is_labelled_table(classes)) or pairs.index.equals(classes.index):
+        return classes
+    if len(pairs) != len(classes) or not pairs.index.isin(classes.index).all():
+        return classes
+    if is_default_index(pairs.index) or is_default_index(classes.index) or not classes.index.is_unique:
+        raise ValueError(
+            "the pairs and their labels have the same index in different orders. If it says which label is whose, "
+            "pass labels.loc[pairs.index]; if they are in the same order, labels.to_numpy()"
+        )
+    return classes.loc[pairs.index]

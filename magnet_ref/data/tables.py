@@ -184,8 +184,8 @@ def means(X: Any) -> np.ndarray:
 def copies_of_labels(table: Sequence[Column], y: np.ndarray, rows: np.ndarray | None = None) -> list[int]:
     """The columns that spell out the labels `y` of `rows`, or of all rows, under other names or as dummies.
 
-    Each has one value for a whole class, and together they tell every class from the others. Too few labels to rule
-    out luck give none.
+    Each has one value for a whole class, and together they tell every class from the others. A single such column
+    may have some empty cells. Too few labels to rule out luck give none.
 
     >>> y = np.array(["ham", "spam"] * 10)
     >>> copies_of_labels([np.arange(20.0), (y == "spam") * 1.0], y)
@@ -195,21 +195,39 @@ def copies_of_labels(table: Sequence[Column], y: np.ndarray, rows: np.ndarray | 
         return []
     codes = labels.encode(y)[1]
     _, first, sizes = np.unique(codes, return_index=True, return_counts=True)
-    log_groupings = math.lgamma(len(y) + 1) - math.lgamma(len(sizes) + 1) - sum(map(math.lgamma, sizes + 1))
-    if log_groupings < math.log(max(len(table), 1) / LUCK):
+    if _may_be_luck(sizes, len(table)):
         return []
+    with_gaps = []
     by_class = {}  # for each such column, its value in each class
     for place, column in enumerate(table):
         cells = column.codes if isinstance(column, Text) else column
         cells = cells if rows is None else cells[rows]
-        cells = np.where(cells == cells, cells, np.inf) if cells.dtype.kind == "f" else cells
+        filled = cells != column.values.index("") if isinstance(column, Text) else cells == cells
+        cells = np.where(filled, cells, np.inf) if cells.dtype.kind == "f" else cells
         if (cells[first][codes] == cells).all() and (cells[first] != cells[0]).any():
             by_class[place] = cells[first].tolist()
+        elif len(y) / 2 < filled.sum() < len(y) and _renames(cells[filled], codes[filled], len(sizes), len(table)):
+            with_gaps.append(place)
     whole_copies = [place for place, values in by_class.items() if len(set(values)) == len(sizes)]
     dummies = {place: values for place, values in by_class.items() if place not in whole_copies}
     if len(set(zip(*dummies.values(), strict=True))) < len(sizes):
-        return whole_copies
-    return list(by_class)
+        return sorted(whole_copies + with_gaps)
+    return sorted([*by_class, *with_gaps])
+
+
+def _may_be_luck(sizes: np.ndarray, columns: int) -> bool:
+    """Whether classes of these sizes can be drawn in so few ways that one of the columns might match by chance."""
+    log_groupings = math.lgamma(sizes.sum() + 1) - math.lgamma(len(sizes) + 1) - sum(map(math.lgamma, sizes + 1))
+    return log_groupings < math.log(max(columns, 1) / LUCK)
+
+
+def _renames(cells: np.ndarray, codes: np.ndarray, classes: int, columns: int) -> bool:
+    """Whether the cells give each of the classes a value of its own, beyond luck."""
+    value_of = np.zeros(classes, cells.dtype)
+    value_of[codes] = cells
+    sizes = np.bincount(codes, minlength=classes)
+    is_one_to_one = sizes.all() and (value_of[codes] == cells).all() and len(set(value_of)) == classes
+    return bool(is_one_to_one) and not _may_be_luck(sizes, columns)
 
 
 def _as_frame(X: Any) -> Any:

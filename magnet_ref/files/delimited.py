@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..data.headers import is_usual_header, named_ends
 from .arrow import Strings, array, csv, joined, matches, pa, pc
-from .names import is_usual_header, named_ends
 from .options import DELIMITERS, InputFile, shown
 from .table import Table
 from .text import MAX_CELLS, MAX_COLUMNS, MAX_LINE_BYTES

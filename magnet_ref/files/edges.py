@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..data.headers import may_be_reversed, named_ends, role, weight_names
 from .arrow import Strings, among, array, joined, matches, pc
 from .graph import Graph, assemble, check_size, note_lookalikes, number_ids
-from .names import may_be_reversed, named_ends, role, weight_names
 from .numbers import ABSENT, NUMBER
 from .options import InputFile, Reading, shown
 from .table import FEW, SAMPLE, Table

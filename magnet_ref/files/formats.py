@@ -18,10 +18,10 @@ import scipy
 import scipy.sparse as sp
 
 from .. import memory
+from ..data.headers import weight_names
 from ..graphs.index import as_ids
 from .arrow import array, as_text, pa, parquet, pc
 from .graph import Graph, assemble, check_size, counted_ids, number_ids
-from .names import weight_names
 from .options import InputError, InputFile, shown
 from .table import Table
 from .text import MAX_BYTES, MAX_CELLS, MAX_LINES, TREES, decode

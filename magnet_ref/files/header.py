@@ -4,9 +4,9 @@ import re
 
 import numpy as np
 
+from ..data.headers import is_usual_header, named_ends, role
 from .arrow import Strings, among, array, joined, matches, pc, strings
 from .delimited import TOP, parse_table, split
-from .names import is_usual_header, named_ends, role
 from .numbers import ABSENT, NUMBER
 from .options import DELIMITERS, InputFile, shown
 from .table import FEW, Table

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ..data.headers import role
 from .arrow import Strings, among, array, joined, matches, pc, strings
-from .names import role
 from .numbers import parse_numbers
 from .options import BY_ID, InputError, InputFile, listed, shown
 from .write import FORMULA

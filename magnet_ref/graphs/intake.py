@@ -12,6 +12,7 @@ Graphs of other packages are told by their attributes, so none of those packages
 """
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -65,6 +66,10 @@ def unchecked_matrix(A: Any) -> Any:
         return _networkx_matrix(A)
     if _is_pyg(A):
         return _pyg_matrix(A)
+    if isinstance(A, Mapping) and not checks.is_sparse(A):  # a DOK matrix is a dict too
+        raise ValueError("A must be a graph, not a dict; for a dict of neighbours, pass networkx.DiGraph(A)")
+    if isinstance(A, list) and A and isinstance(A[0], tuple) and len(A[0]) != len(A):
+        raise ValueError("A must be square, or a graph; for an edge list, use magnet_ref.read_graph(edges)")
     return A.adjacency if _has_ids(A) else A
 
 

@@ -67,7 +67,7 @@ def for_fit(
     else:
         ids.refuse_two_orders(X, y, nodes)
         by_row = ids.labels(y, nodes)
-        train, val = labels.known(by_row, ids.node_set("train", train, nodes), ids.node_set("val", val, nodes))
+        train, val = labels.known(by_row, ids.node_set("train", train, nodes), ids.node_set("val", val, nodes), nodes)
 
     X = nodes.aligned("X", X)
     names = tables.names(X)
@@ -84,13 +84,16 @@ def for_fit(
     return ForFit(adjacency, nodes, X, columns, names, by_row, train, val, getattr(A, "recipes", None))
 
 
-def remember(model: Fitted, data: ForFit, knows_nodes: bool) -> None:
-    """Keep what prediction needs. A model that `knows_nodes` has something, such as a vector, for particular nodes."""
+def remember(model: Fitted, data: ForFit, knows_nodes: bool, by_features: bool = False) -> None:
+    """Keep what prediction needs. A model that `knows_nodes` has something, such as a vector, for particular nodes.
+
+    One that knows them `by_features` too takes the same edges with unrelated features for another graph.
+    """
     model.columns_ = data.columns
     model.feature_names_ = data.feature_names
     model.node_ids_ = data.nodes.ids.copy() if knows_nodes and data.nodes.ids is not None else None
     model.reading_ = data.reading
-    model.fingerprint_ = Fingerprint.of(data.A) if knows_nodes else None
+    model.fingerprint_ = Fingerprint.of(data.A, data.X if by_features else None) if knows_nodes else None
 
 
 def for_model(model: Fitted, A: Any, X: Any) -> ForModel:
@@ -98,11 +101,19 @@ def for_model(model: Fitted, A: Any, X: Any) -> ForModel:
     adjacency = matrices.graph(A, model.architecture_.self_loops, stay=True)
     nodes = intake.nodes(A)
     X = _features_as_fitted(model, nodes.aligned("X", X), nodes.count)
-    return ForModel(adjacency, nodes, X, fitted_rows(model, adjacency, nodes))
+    rows = fitted_rows(model, adjacency, nodes)
+    if rows is not None and model.fingerprint_ is not None and not model.fingerprint_.has_features(X, rows):
+        rows = None
+        warnings.warn(
+            "the graph has the edges of the fit, but its features are unrelated to those of the fit, so it counts as "
+            "another graph and the known labels are not used. If the nodes are the same, fit again on these features",
+            stacklevel=4,
+        )
+    return ForModel(adjacency, nodes, X, rows)
 
 
 def fitted_rows(model: Fitted, A: sp.csr_array, nodes: NodeIndex) -> np.ndarray | None:
-    """The row that each node had in the fit, or −1. None for another graph, or if `model` knows no nodes."""
+    """The row that each node had in the fit, or −1, by the edges alone. None for another graph or no nodes."""
     if model.fingerprint_ is None:
         return None
     fitted_ids = None if model.node_ids_ is None else as_ids(model.node_ids_)
@@ -144,7 +155,7 @@ def _fit_table(
         left_out = "; ".join(note for note in columns.notes if note.startswith("columns left out"))
         if names is None:
             raise ValueError(f"{left_out}; to find the others again, X needs a name of its own for each column")
-        warnings.warn(left_out, tables.ColumnsLeftOut, stacklevel=4)
+        warnings.warn(left_out, tables.ColumnsLeftOut, stacklevel=5)
     X = checked_features(columns.numbers(table, used, names), nodes) if used else None
     return X, columns, names and [names[place] for place in used]
 

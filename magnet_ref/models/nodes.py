@@ -11,7 +11,7 @@ import numpy as np
 from .. import checks, memory, metrics
 from ..backends import get_backend, gpu_memory
 from ..data import ids, labels
-from ..graphs import intake, matrices
+from ..graphs import intake
 from ..graphs.operators import Operator
 from ..nn.layers import Layer
 from . import blend, candidates, given, node_search
@@ -119,7 +119,8 @@ class NodeClassifier(Estimator):
         self.history_ = found.history
         self.trials_ = found.trials
         self.blend_ = found.blend
-        given.remember(self, data, knows_nodes=self.architecture_.node_vectors or self.blend_.knows_nodes)
+        knows_nodes = self.architecture_.node_vectors or self.blend_.knows_nodes
+        given.remember(self, data, knows_nodes, by_features=self.blend_.seeds is not None)
         return self
 
     def predict_proba(self, A: Any, X: Any = None) -> np.ndarray:
@@ -196,7 +197,7 @@ class NodeClassifier(Estimator):
         predicted = self.predict(A, X)
         index = intake.nodes(A)
         y = ids.labels(y, index)
-        rows = labels.labelled_set("nodes", ids.node_set("nodes", nodes, index), y, self.classes_)
+        rows = labels.labelled_set("nodes", ids.node_set("nodes", nodes, index), y, self.classes_, index)
         truth = y[rows]
         are_text = {isinstance(label, str) for label in set(truth)}
         if len(rows) and are_text.isdisjoint(isinstance(label, str) for label in self.classes_):
@@ -259,10 +260,10 @@ def given_settings(model: NodeClassifier) -> Settings:
     return plain(model).get_params() | given_architecture(model, "node")._asdict()
 
 
-def known_labels(model: NodeClassifier, A: Any) -> tuple[np.ndarray, np.ndarray]:
+def known_labels(model: NodeClassifier, A: Any, X: Any = None) -> tuple[np.ndarray, np.ndarray]:
     """The rows of the graph A whose labels a blend has kept from its fit, and their places in `classes_`."""
     seeds = model.blend_.seeds
-    fitted_rows = given.fitted_rows(model, matrices.graph(A, model.architecture_.self_loops), intake.nodes(A))
+    fitted_rows = given.for_model(model, A, getattr(A, "X", X)).fitted_rows
     if seeds is None or fitted_rows is None or model.fingerprint_ is None:
         return np.arange(0), np.arange(0)
     rows, codes, _ = seeds.moved(fitted_rows, model.fingerprint_.count)

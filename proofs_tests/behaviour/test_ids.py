@@ -15,8 +15,10 @@ from hypothesis import strategies as st
 import magnet_ref as mr
 from magnet_ref import checks
 from magnet_ref.data import ids, labels
+from magnet_ref.data.pairs import checked_examples
 from magnet_ref.graphs import intake
 from magnet_ref.graphs.index import NodeIndex, as_ids
+from magnet_ref.models.nodes import known_labels
 
 N = 60
 A, Y = mr.dsbm(N, clusters=3, density=0.3)
@@ -261,6 +263,7 @@ def test_pairs_and_sources_go_in_and_come_out_as_ids(names):
     for given_pairs in (listed, iter(listed), nodes.ids_of(rows), pd.DataFrame(listed)):
         np.testing.assert_array_equal(ids.pairs("pairs", given_pairs, nodes), rows)
     assert ids.sources(names[3], nodes).tolist() == [3]
+    assert ids.sources(frozenset(names[:2]), NodeIndex(1, as_ids([frozenset(names[:2])]))).tolist() == [0]
     assert ids.sources([names[3], names[3], names[1]], nodes).tolist() == [3, 3, 1]
     no_node = nodes.ids_of(np.array([2, -1]))[1]
     assert no_node not in names
@@ -283,7 +286,11 @@ def test_minus_one_outside_train_is_unlabelled():
     assert model.score(A, X, y) == model.score(A, X, y, y != -1)
 
 
-@pytest.mark.parametrize("y", [X[:, 0], X[:, 0].round(1), SHUFFLE * 1000, dict(enumerate(X[:25, 0]))], ids=range(4))
+@pytest.mark.parametrize(
+    "y",
+    [X[:, 0], X[:, 0].round(1), SHUFFLE * 1000, dict(enumerate(X[:9, 0])), dict(enumerate(SHUFFLE[:25] * 1000))],
+    ids=range(5),
+)
 def test_measurements_are_not_taken_for_classes(y):
     with pytest.raises(ValueError, match=r"looks continuous.*as text"):
         fit(A, X, y)
@@ -414,3 +421,67 @@ def test_tune_takes_pairs_of_ids():
     by_id = mr.tune(model, named.graph, FEATURES, val=named.val, trials=2).best_
     expected = by_row.predict_proba(rows.graph, X, rows.test.pairs)
     np.testing.assert_allclose(by_id.predict_proba(named.graph, FEATURES, named.test.pairs), expected, atol=1e-5)
+
+
+def test_the_columns_of_pairs_go_by_their_names():
+    nodes = NodeIndex(3)
+    for header in (["target", "source"], ["dst_ip", "src_ip"], ["followee", "follower"]):
+        assert ids.pairs("pairs", pd.DataFrame([[0, 2]], columns=header), nodes).tolist() == [[2, 0]]
+    for header in (["source", "target"], ["ann", "bob"], [0, 1]):
+        assert ids.pairs("pairs", pd.DataFrame([[0, 2]], columns=header), nodes).tolist() == [[0, 2]]
+    wide = pd.DataFrame({"label": [1], "to": [0], "from": [2]})
+    assert ids.pairs("pairs", wide, nodes).tolist() == [[2, 0]]
+
+
+def test_the_labels_of_pairs_are_joined_by_their_index():
+    pairs = pd.DataFrame([[0, 1], [1, 2], [2, 0]], list("abc"))
+    joined = checked_examples("val", (pairs, pd.Series([0, 0, 1], list("cba"))), NodeIndex(3), "existence")
+    assert joined.labels.tolist() == [1, 0, 0]
+    with pytest.raises(ValueError, match="different orders"):
+        checked_examples("val", (pairs.reset_index(drop=True), pd.Series([0, 0, 1])[::-1]), NodeIndex(3), "existence")
+
+
+def test_errors_name_a_node_by_its_id():
+    names = IDS["text"]
+    y = dict(zip(names[:9], Y[:9], strict=True))
+    with pytest.raises(ValueError, match=f"train includes node '{names[9]}'"):
+        fit(NAMED, y=y, train=names[:10])
+    with pytest.raises(ValueError, match=f"overlap, as at node '{names[4]}'"):
+        fit(NAMED, y=y, train=names[:5], val=names[4:9])
+
+
+def test_empty_text_is_a_class_only_with_train():
+    y = np.array(["", "ham", "spam"])[Y]
+    with pytest.raises(ValueError, match="empty text"):
+        fit(A, X, y)
+    assert fit(A, X, y, y != "").classes_.tolist() == ["ham", "spam"]
+    assert fit(A, X, y, TRAIN).classes_.tolist() == ["", "ham", "spam"]
+
+
+def test_integer_labels_with_gaps_stay_integers():
+    y = pd.Series(2**60 + Y, dtype="Int64").where(np.arange(N) % 2 == 0)
+    assert fit(A, X, y).classes_.tolist() == [2**60, 2**60 + 1, 2**60 + 2]
+
+
+@pytest.mark.parametrize("graph", [list(NAMED.edges), nx.to_dict_of_lists(NAMED)], ids=["edges", "neighbours"])
+def test_the_makings_of_a_graph_get_advice(graph):
+    with pytest.raises(ValueError, match=r"read_graph|DiGraph"):
+        intake.adjacency(graph)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+def test_the_same_edges_with_other_features_are_another_graph(form, tmp_path):
+    def sequence(y):
+        return form(np.column_stack([np.eye(3)[y] + RNG.normal(0, 0.5, (N, 3)), np.full(N, 1e9 / 3)]))
+
+    path = np.eye(N, k=1)
+    y = np.arange(N) // 20
+    features = sequence(y)
+    mr.NodeClassifier(epochs=3, hidden=4, backend="numpy").fit(path, features, y, TRAIN).save(tmp_path / "model")
+    model = mr.load(tmp_path / "model")
+    assert len(known_labels(model, path, features * 1.1)[0]) == len(TRAIN)
+
+    other = sequence((y + 1) % 3)
+    with pytest.warns(UserWarning, match="counts as another graph"):
+        chances = model.predict_proba(path, other)
+    np.testing.assert_allclose(chances, model.predict_proba(path[::-1, ::-1], other[::-1])[::-1], atol=1e-5)

@@ -91,6 +91,13 @@ def test_columns_that_are_left_out_are_named_and_not_needed_again(more, reason):
     np.testing.assert_array_equal(model.embed(A, TABLE), fit(TABLE).embed(A, TABLE))
 
 
+@pytest.mark.parametrize("copy", [Y * 2.0, np.array(["ham", "spam", "eggs"])[Y]], ids=["numbers", "text"])
+def test_a_few_gaps_do_not_hide_a_copy_of_the_labels(copy):
+    with pytest.warns(tables.ColumnsLeftOut, match="repeat the labels"):
+        model = fit(TABLE.assign(copy=pd.Series(copy).where(np.arange(N) % 7 > 0)))
+    assert model.feature_names_ == ["age", "town"]
+
+
 def test_a_good_feature_is_no_copy_of_the_labels():
     assert fit(TABLE.assign(is_1=Y == 1)).feature_names_ == ["age", "town", "is_1"]
     two_a_class = np.concatenate([np.flatnonzero(label == Y)[:2] for label in range(3)])
