@@ -92,7 +92,7 @@ def _top_rows(file: InputFile, text: str, comment: str) -> list[Row]:
 
 
 def _delimiter(file: InputFile, rows: list[str]) -> str:
-    """The delimiter that most rows hold. Where several fit, the one that gives a header, or else a tab."""
+    """The delimiter that gives a usual header, or else the one that most rows hold. A tab beats the others."""
     flag = file.flag("delimiter")
     if (given := file.options.delimiter) is not None:
         given = DELIMITERS.get(given, given.replace("\\t", "\t"))
@@ -101,14 +101,14 @@ def _delimiter(file: InputFile, rows: list[str]) -> str:
         return given
     body = rows[len(rows) // 2 :]  # clear of any title
     fits = [mark for mark in "\t;,|" if 2 * sum(mark in row.strip() for row in body) >= len(body)]
+    for mark in [*fits, " "] if fits else []:
+        width = mode(len(split(row, mark)) for row in body)
+        if any(len(split(row, mark)) == width and is_usual_header(file.kind, split(row, mark)) for row in rows[:TOP]):
+            return mark
     if len(fits) > 1 and not re.search(r"(?<!\d),|,(?!\d)", "\n".join(body)):  # every comma may be a decimal one
         fits = [mark for mark in fits if mark != ","]
     if not fits or all(re.fullmatch(r" *(?:[^\s,;|]+ +){1,2}[-+\d][-+\d.,eE ]*", row[:1000]) for row in body):
         fits.append(" ")  # as in `a b 1,5`
-    if len(fits) > 1:
-        fits = [
-            mark for mark in fits if any(is_usual_header(file.kind, split(row, mark)) for row in rows[:TOP])
-        ] or fits
     if len(fits) > 1 and fits[0] != "\t":
         choices = " or ".join(f"{flag} {name}" for name, mark in DELIMITERS.items() if mark in fits)
         raise file.error(None, f"the cells of {shown(body[0])} may be parted in two ways", f"Pass {choices}")
@@ -121,7 +121,7 @@ def _first_row(file: InputFile, rows: list[Row], cells: list[list[str]], width: 
     spaced = file.reading.delimiter == "space"
     gap = next((i for i in range(1, len(filled)) if rows[i].line > rows[i - 1].line + 1), 0)  # the first blank line
     if spaced and cells[gap][0].isdecimal() and not file.options.header:  # words set apart from numbers are prose
-        is_set_apart = all(row[0].isalpha() and not any(named_ends(row)) for row in cells[:gap])
+        is_set_apart = all("".join(row).isalpha() and not any(named_ends(row)) for row in cells[:gap])
     else:
         is_set_apart = max(filled[:gap], default=0) < 2  # as Excel pads a title with empty cells
     is_row = [len(row) > 1 and (len(row) == width or not spaced) for row in cells[:TOP]]

@@ -73,6 +73,8 @@ def test_layouts(put, delimiter, header, quote, top):
         ("a,b,1\na,b,.5\nb,c,1.234e3\nc,a,+2\nc,b,0\n", WEIGHTED),
         ('source,target,note\na,b,"one, ""two""\n\n# three"\nb,c,5" disk\nc,a\n', PLAIN),
         ("a,b\nb,c\n#a remark\na,b\nc,a\n", PLAIN),
+        ("from to tags\na b x,y\nb c x,z\nc a y,z\n", PLAIN),
+        ("root 1\n\n1 2\n", {("root", "1"): 1, ("1", "2"): 1}),
         ("a b {}\nb c {}\nc a {}\n", PLAIN),
         *[(f"{names}\na,b\nb,c\nc,a\n", PLAIN) for names in ["0,1", "u,v", "V1,V2", "User_A,User_B", "caller,callee"]],
         ("fan,star\n" + "a,b\nb,c\nc,a\n" * 4, PLAIN),
