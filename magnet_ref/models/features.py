@@ -1,6 +1,7 @@
 """The first layer's input, made of up to three parts: degree signals, the caller's X, and a vector for each node."""
 
 from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
@@ -14,7 +15,7 @@ from ..nn.blocks import Blocks
 from ..nn.inputs import Input
 from .scaling import chunks, standardisation, word_scales
 
-Features = Array  # [nodes, features]: a dense array or a canonical CSR, on the host or a GPU; or None
+Features: TypeAlias = Array | sp.csr_array | None  # [nodes, features], on the host or a GPU; a CSR is canonical
 
 WORDS_WIDTH = 32  # X is a bag of words if it has at least this many columns
 WORDS_DENSITY = 0.25  # and at most this share of nonzeros
@@ -182,7 +183,7 @@ def one_hot(ops: Backend, columns: np.ndarray, width: int) -> sp.csr_array:
     return ops.sparse.csr_array((ops.xp.ones(len(indices)), indices, indptr), shape=(len(columns), width))
 
 
-def is_bag_of_words(X: Features) -> bool:
+def is_bag_of_words(X: Any) -> bool:
     """Whether X is wide and mostly zero."""
     rows, width = X.shape
     if width < WORDS_WIDTH:
@@ -191,11 +192,11 @@ def is_bag_of_words(X: Features) -> bool:
     return bool(nonzeros <= WORDS_DENSITY * rows * width)
 
 
-def as_sparse(X: Features) -> sp.csr_array:
+def as_sparse(X: Any) -> sp.csr_array:
     """X as a CSR matrix of floats."""
     return X if checks.is_sparse(X) else checks.canonical(X, np.result_type(X.dtype, np.float32))
 
 
-def as_dense(X: Features) -> Array:
+def as_dense(X: Any) -> Array:
     """X as a dense array."""
     return X.toarray() if checks.is_sparse(X) else X
