@@ -98,7 +98,7 @@ def without_link_counts(report: Findings, data: Joined) -> Joined:
     kept = np.flatnonzero(~leaky)
     if not len(kept):
         return data._replace(X=None, feature_names=None)
-    X = data.X.select(kept) if tables.is_table(data.X) else data.X[:, kept]
+    X = data.X.select(kept.tolist()) if tables.is_table(data.X) else data.X[:, kept]
     return data._replace(X=X, feature_names=data.feature_names and names[kept].tolist())
 
 

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from .. import checks
 from ..graphs.index import NodeIndex, is_default_index, is_labelled_table
 from . import ids, labels
-from .splits import TASKS, VAL, LabelledPairs, labelled_parts
+from .splits import TASKS, VAL, LabelledPairs, is_undirected, labelled_parts
 
 VAL_SHARE = 0.1  # of the linked pairs, when the caller gives no validation set
 
@@ -26,8 +26,8 @@ def hold_out(
         return None, validation or labelled_parts(A, task, VAL_SHARE, 0, rng)[VAL]
 
     def keys(part: LabelledPairs) -> np.ndarray:
-        """Equal for a pair and its reverse, unless their signs are asked for."""
-        ends = part.pairs if task == "sign" else np.sort(part.pairs, axis=1)
+        """Equal for a pair and its reverse, unless each has a sign of its own."""
+        ends = part.pairs if task == "sign" and not is_undirected(A) else np.sort(part.pairs, axis=1)
         return ends[:, 0] * A.shape[0] + ends[:, 1]
 
     training = checked_examples("train", train, nodes, task)

@@ -24,6 +24,8 @@ FORWARD = 1  # a bit of a link: row → column
 BACKWARD = 2  # column → row
 TRAIN, VAL, TEST = range(3)
 UNLABELLED = -1
+MIRRORED = 0.99  # the share of edges with a reverse from which a graph is taken to be undirected
+SAMPLE = 5000
 
 
 class LabelledPairs(NamedTuple):
@@ -68,7 +70,7 @@ def split_links(
     three_class label each one-way pair in both orders, and leave two-way pairs in the graph, unlabelled and outside
     the shares. These three tasks have equally many pairs of each class, and keep a random spanning forest in the graph
     unless no other pair is left to hold out. Sign holds out single edges, the same share of each sign, so a test
-    edge's reverse may be known. Self-loops always stay.
+    edge's reverse may be known, unless the graph is undirected. Self-loops always stay.
 
     Parameters
     ----------
@@ -106,11 +108,28 @@ def split_links(
 
 
 def without(A: sp.csr_array, pairs: np.ndarray, task: str) -> sp.csr_array:
-    """A less what gives away the class of these pairs: the edge u → v, and v → u too if that is one of the classes."""
+    """A less what gives away the class of these pairs: the edge u → v, and v → u if it is a class or a mere copy."""
     held = sp.csr_array((np.ones(len(pairs), bool), pairs.T.astype(A.indices.dtype)), shape=A.shape)
-    if "reverse" in TASKS[task]:
+    if "reverse" in TASKS[task] or is_undirected(A):
         held = held + held.T
     return checks.canonical(A - A.multiply(held))
+
+
+def is_undirected(A: sp.csr_array) -> bool:
+    """Whether nearly every edge has a reverse of the same sign, judged on an even sample of them."""
+    entries = np.arange(0, A.nnz, A.nnz // SAMPLE + 1)
+    sources = np.searchsorted(A.indptr, entries, side="right") - 1
+    targets = A.indices[entries]
+    between = sources != targets
+    if not between.any():
+        return False
+    mirrored = np.sign(A[targets, sources] * 1.0) == np.sign(A.data[entries] * 1.0)
+    return bool(mirrored[between].mean() >= MIRRORED)
+
+
+def with_reverses(A: sp.csr_array, edges: np.ndarray) -> np.ndarray:
+    """The edges [m, 2], which if A is undirected stand for their reverses too."""
+    return np.unique(np.concatenate([edges, edges[:, ::-1]]), axis=0) if is_undirected(A) else edges
 
 
 def are_edges(A: sp.csr_array, pairs: np.ndarray) -> np.ndarray:
@@ -154,7 +173,10 @@ def labelled_parts(
 def signed_parts(A: sp.csr_array, val: float, test: float, rng: np.random.Generator) -> list[LabelledPairs]:
     """Single edges, labelled by sign."""
     edges = np.column_stack([rows_of(A), A.indices]).astype(np.int64)
-    order = rng.permutation(np.flatnonzero(edges[:, 0] != edges[:, 1]))
+    is_labelled = edges[:, 0] != edges[:, 1]
+    if is_undirected(A):  # each link once, since its two edges are one fact
+        is_labelled &= (edges[:, 0] < edges[:, 1]) | ~are_edges(A, edges[:, ::-1])
+    order = rng.permutation(np.flatnonzero(is_labelled))
     edges = edges[order]
     labels = (A.data[order] > 0).astype(np.int64)
     if labels.all() or not labels.any():

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from .. import metrics
 from ..backends import Array, Backend, gpu_memory
-from ..data.splits import TASKS
+from ..data.splits import TASKS, with_reverses
 from ..nn.network import Network
 from . import ranking
 from .estimator import softmax
@@ -99,6 +99,8 @@ class Applied:
         """What `evaluate_recommendations` returns, for these held-out edges."""
         if not len(edges):
             raise ValueError("no pair is labelled 1, so there is no edge to find; give some held-out edges")
+        if self.task == "existence":
+            edges = with_reverses(self.A, edges)
         sources = np.unique(edges[:, 0])
         most = min(max(TESTED_PAIRS // self.A.shape[0], FEWEST_SOURCES), MOST_SOURCES)
         if len(sources) > most:

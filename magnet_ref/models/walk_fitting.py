@@ -59,9 +59,13 @@ def fit_walk_head(
     """Train the scorer on folds of A, which lacks the edges of `val`, and then blend it with MagNet on `val`."""
     ops = on_cpu(ops)
     task = settings.task
-    held = val if task == "sign" else LabelledPairs(val.pairs[val.labels == 1], val.labels[val.labels == 1])
+    held = val
+    if task != "sign":
+        edges = val.pairs[val.labels == 1]
+        edges = splits.with_reverses(A, edges) if task == "existence" else edges
+        held = LabelledPairs(edges, np.ones(len(edges), np.int64))
     val_is_one_sided = bool(splits.are_edges(A, held.pairs[:, ::-1]).any())
-    if settings.one_sided == "auto":
+    if settings.one_sided == "auto" or splits.is_undirected(A):
         settings = settings._replace(one_sided=float(val_is_one_sided))
     head = fit_scorer(ops, A, settings, rng)
     if not len(held.pairs):

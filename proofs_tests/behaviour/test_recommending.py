@@ -208,6 +208,22 @@ def test_test_edges_that_are_still_in_the_graph_are_taken_out(task):
     assert model.score(graph, None, *split.test) == model.score(split.graph, None, *split.test)
 
 
+def test_an_undirected_edge_is_held_out_both_ways():
+    upper = sp.triu(noise(), 1).tocsr()
+    upper.data = np.random.default_rng(0).choice([-1.0, 1], upper.nnz)
+    graph = upper + upper.T
+    split = mr.split_links(graph, "sign", test=0.3)
+    model = mr.LinkPredictor("sign", **QUICK | {"epochs": 5}).fit(split.graph, val=split.val)
+    assert (split.graph != split.graph.T).nnz == 0
+    assert model.evaluate(graph, None, *split.test)["auc"] < 0.6
+
+    split = mr.split_links(graph, val=0.1)
+    val, test = ((pairs[once := pairs[:, 0] < pairs[:, 1]], labels[once]) for pairs, labels in split[2:])
+    model = mr.LinkPredictor(**QUICK | {"epochs": 5}).fit(split.graph, val=val)
+    assert model.evaluate(graph, None, *test)["auc"] == pytest.approx(0.5, abs=0.1)
+    assert model.recommend(split.graph)[1].mean() > split.graph.nnz / 4 / 400**2  # what blind guesses would hit
+
+
 def test_evaluate_says_when_features_count_the_test_edges():
     graph = noise()
     split = mr.split_links(graph)
@@ -234,7 +250,13 @@ def test_the_command_leaves_out_degrees_and_finds_nothing_in_noise(tmp_path, cap
     graph = noise()
     np.savetxt(tmp_path / "edges.csv", np.argwhere(graph), "%d", ",", header="source,target", comments="")
     table = np.c_[np.arange(400), graph.sum(axis=1), graph.sum(axis=0), np.random.default_rng(0).random(400)]
-    np.savetxt(tmp_path / "nodes.csv", table, "%g", ",", header="id,out,in,age", comments="")
+    np.savetxt(
+        tmp_path / "nodes.csv",
+        np.c_[table, np.arange(400) % 3],
+        "%g,%g,%g,%g,town %d",
+        header="id,out,in,age,town",
+        comments="",
+    )
     files = [str(tmp_path / "edges.csv"), "--features", str(tmp_path / "nodes.csv"), "--out", str(tmp_path / "out.csv")]
     assert not main(["links", *files, "--epochs", "40", "--json", "--save", str(tmp_path / "model.npz")])
     report = json.loads(capsys.readouterr().out)
