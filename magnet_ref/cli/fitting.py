@@ -14,6 +14,7 @@ from ..graphs import matrices
 from ..graphs.matrices import FLOWS
 from ..graphs.operators import CONVS
 from ..models import candidates
+from ..models.architecture import WEIGHINGS
 from ..models.estimator import checked_seed
 from ..models.nodes import NodeClassifier
 from ..models.space import Space
@@ -51,7 +52,7 @@ SETTINGS: dict[str, dict[str, Any]] = {
     "epochs": {"type": int, "metavar": "N", "help": "the most epochs in a fit"},
     "patience": {"type": int, "metavar": "N", "help": "stop after this many epochs with no gain"},
     "phase": {"choices": FLOWS, "help": "how weights enter the phase"},
-    "edge_weights": {"choices": ["auto", "keep", "ignore"], "help": "whether weights count"},
+    "edge_weights": {"choices": ["auto", *WEIGHINGS], "help": "whether weights count"},
     "node_vectors": {"action": argparse.BooleanOptionalAction, "help": "learn a vector for each node"},
     "dtype": {"choices": ["float32", "float64"], "help": "the precision"},
 }
@@ -146,8 +147,8 @@ def describe(report: Findings, model: Model) -> None:
         chosen = candidates.suited(chosen)
     words = [str(model.conv_), f"q = {model.q_:.3g}"]
     words += [f"{name} {chosen[name]}" for name in ("order", "layers", "hidden")]
-    if chosen["edge_weights"] == "ignore":
-        words.append("weights ignored")
+    if chosen["edge_weights"] != "keep":
+        words.append("weights ignored" if chosen["edge_weights"] == "ignore" else "weights and signs ignored")
     if chosen["node_vectors"]:
         words.append("a vector per node")
     if model.columns_ and not model.encoder_.feature_columns:

@@ -10,8 +10,9 @@ import numpy as np
 from .. import plot
 from ..data import labels, tables
 from ..files import Joined, shown, write_table
+from ..graphs.matrices import is_signed
 from ..models import assessment, candidates
-from ..models.assessment import Method, Tested
+from ..models.assessment import Method, Tested, label_propagation
 from ..models.folds import FOLDS
 from ..models.nodes import NodeClassifier, known_labels
 from . import common, fitting
@@ -101,11 +102,14 @@ def only(y: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 def simpler_methods(fitted: NodeClassifier, model: NodeClassifier, data: Joined) -> dict[str, Method]:
     """What the model is set beside. Each labels every node, from the labels of some rows."""
+    A = data.adjacency
     y = np.asarray(data.y)
     methods: dict[str, Method] = {
         "baseline": lambda rows: np.full(len(y), assessment.commonest(y[rows]), object),
-        "label_propagation": lambda rows: assessment.label_propagation(data.adjacency, y, rows, model.backend),
+        "label_propagation": lambda rows: label_propagation(A, y, rows, model.backend),
     }
+    if is_signed(A):
+        methods["signed_propagation"] = lambda rows: label_propagation(A, y, rows, model.backend, signed=True)
     if fitted.columns_ and fitted.columns_.count:
         blind = replace(model, conv="gcn", order=0, inputs="features", node_vectors=False, edge_weights="keep")
 

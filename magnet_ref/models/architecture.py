@@ -1,5 +1,6 @@
 """The settings that define an estimator's network, and the layers and head that they stand for."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -16,6 +17,11 @@ from ..nn.network import Network, weight_shapes
 from ..nn.parameters import Shapes, Weights, initial_weights
 
 HEADS: dict[str, type[Head]] = {"node": NodeHead, "hermitian": HermitianHead, "linear": SideBySideHead}
+WEIGHINGS: dict[str, Callable[[sp.csr_array], sp.csr_array]] = {
+    "keep": lambda A: A,
+    "ignore": matrices.signs,
+    "unsigned": matrices.unweighted,
+}
 
 
 class Architecture(NamedTuple):
@@ -52,8 +58,8 @@ class Architecture(NamedTuple):
         return self.layers * each
 
     def weighed(self, A: sp.csr_array) -> sp.csr_array:
-        """A checked graph, with the sizes of its weights kept or ignored. Their signs always stay."""
-        return A if self.edge_weights == "keep" else matrices.signs(A)
+        """A checked graph, with its weights kept, or only their signs, or neither."""
+        return WEIGHINGS[self.edge_weights](A)
 
     def polar(self, A: sp.csr_array) -> Polar:
         """The propagation matrix of a checked graph, for every q."""

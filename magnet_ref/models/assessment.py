@@ -102,7 +102,9 @@ def commonest(known: np.ndarray) -> Hashable:
     return classes.tolist()[np.bincount(codes).argmax()]
 
 
-def label_propagation(A: sp.csr_array, y: np.ndarray, known: np.ndarray, backend: str | Backend = "auto") -> np.ndarray:
+def label_propagation(
+    A: sp.csr_array, y: np.ndarray, known: np.ndarray, backend: str | Backend = "auto", signed: bool = False
+) -> np.ndarray:
     """Each node's class by plain label propagation from the rows `known`. One that none reaches gets the commonest.
 
     >>> path = sp.eye_array(4, k=1, format="csr")
@@ -112,6 +114,7 @@ def label_propagation(A: sp.csr_array, y: np.ndarray, known: np.ndarray, backend
     classes, codes = labels.encode(y[known])
     by_size = np.argsort(-np.bincount(codes), kind="stable")  # since a tie goes to the first class
     seeds = Seeds(known, np.argsort(by_size)[codes], np.ones(len(known)))
-    scores = Spreader(get_backend(backend), A, BASELINE).scores(seeds, len(classes))
+    propagation = BASELINE._replace(edge_weights="ignore") if signed else BASELINE
+    scores = Spreader(get_backend(backend), A, propagation).scores(seeds, len(classes))
     best, _ = blend.likeliest((columns, scores(columns)) for columns in blend.class_blocks(len(y), len(classes)))
     return classes[by_size[best]]

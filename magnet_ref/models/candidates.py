@@ -103,10 +103,14 @@ def single(given: Settings, has_features: bool) -> Settings:
     return settled(given, {"conv": "magnet", "q": 0.25, "monitor": "loss"}, has_features)
 
 
-def starts(given: Settings, has_features: bool) -> list[Settings]:
-    """The settings with which a search begins. What is `given` holds in all of them."""
+def starts(given: Settings, has_features: bool, is_signed: bool) -> list[Settings]:
+    """The settings with which a search begins. What is `given` holds in all of them.
+
+    Signs that say nothing can hide all that the edges do say, so a signed graph is tried without them too.
+    """
+    unsigned = [start | {"edge_weights": "unsigned"} for start in STARTS] if is_signed else []
     result = []
-    for start in STARTS:
+    for start in STARTS + unsigned:
         if start["conv"] in ONE_WAY_CONVS and given["conv"] == "auto" and given["q"] != "auto":
             continue  # a q is asked for, and these have none
         if start["inputs"] == "degrees" and given["order"] == 0:

@@ -19,7 +19,7 @@ from ..nn.network import Network
 from ..nn.parameters import Weights
 from ..nn.training import History
 from . import given, saving, settings
-from .architecture import Architecture
+from .architecture import WEIGHINGS, Architecture
 from .features import Encoder
 from .given import ForModel
 from .identity import Fingerprint, OtherGraph
@@ -182,7 +182,7 @@ class Estimator(Learned):
         if self.weight_decay != "auto":
             checks.number('weight_decay, if it is not "auto",', self.weight_decay)
         checks.choice("phase", self.phase, matrices.FLOWS)
-        checks.choice("edge_weights", self.edge_weights, ["auto", "keep", "ignore"])
+        checks.choice("edge_weights", self.edge_weights, ["auto", *WEIGHINGS])
         checks.choice("dtype", getattr(self.dtype, "__name__", str(self.dtype)), ["float32", "float64"])
         if self.node_vectors != "auto":
             checks.flag('node_vectors, if it is not "auto",', self.node_vectors)

@@ -105,10 +105,11 @@ def linear_experts(fitter: NodeFitter, refits: bool) -> list[Expert]:
 
 
 def far_experts(fitter: NodeFitter) -> list[Expert]:
-    """Labels spread far, with the edges' weights and without."""
-    options = ["ignore"]
-    if selection.is_weighted(fitter.data.A):
-        options = ["keep", "ignore"] if fitter.given["edge_weights"] == "auto" else [fitter.given["edge_weights"]]
+    """Labels spread far, with the edges' weights and signs, and without."""
+    given = fitter.given["edge_weights"]
+    options = selection.weighings(fitter.data.A) if given == "auto" else [given]
+    if not selection.is_weighted(fitter.data.A):  # then an edge that runs both ways counts once
+        options = ["ignore" if option == "keep" else option for option in options]
     return [propagation_expert(fitter, FAR._replace(edge_weights=option), FAR_PRIOR) for option in options]
 
 

@@ -29,10 +29,10 @@ class Propagation(NamedTuple):
     alpha: float  # the share that each step passes on
     steps: int
     evenness: float  # each column of F is divided by its sum to this power, so that no class drowns the others
-    edge_weights: str  # "keep" or "ignore"
+    edge_weights: str  # "keep", "ignore" or "unsigned"
 
 
-NEAR = Propagation(alpha=0.5, steps=10, evenness=0.0, edge_weights="ignore")
+NEAR = Propagation(alpha=0.5, steps=10, evenness=0.0, edge_weights="unsigned")
 FAR = Propagation(alpha=0.9, steps=30, evenness=0.5, edge_weights="ignore")
 
 
@@ -122,7 +122,8 @@ class Spreader:
 
 
 def undirected(A: sp.csr_array, edge_weights: str) -> sp.csr_array:
-    """A + Aᵀ without self-loops, or only the signs of that."""
+    """A + Aᵀ without self-loops, or only the signs of that, or only where it has entries."""
+    A = matrices.unweighted(A) if edge_weights == "unsigned" else A
     S = A + A.T.tocsr()
     S.data[matrices.rows_of(S) == S.indices] = 0
     S = checks.canonical(S)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from ..graphs.matrices import is_signed
 from ..nn.training import History
 from . import candidates, selection, stacking
 from .blend import Trained
@@ -65,7 +66,7 @@ class Race:
 
     def winners(self, both_kinds: bool) -> list[Entry]:
         """The best entry, and for `both_kinds` the best of the other kind, each scored on every fold."""
-        self.enter(candidates.starts(self.given, self.has_features))
+        self.enter(candidates.starts(self.given, self.has_features, is_signed(self.fitter.data.A)))
         if selection.is_weighted(self.fitter.data.A):
             self.enter(other for entry in self.leaders() for other in self.varied(entry, "edge_weights", ["ignore"]))
         if self.has_features and self.given["order"]:

@@ -19,7 +19,7 @@ from ..graphs.matrices import FLOWS
 from ..graphs.operators import CONVS
 from ..nn.parameters import Weights
 from . import archive
-from .architecture import HEADS, Architecture
+from .architecture import HEADS, WEIGHINGS, Architecture
 from .features import DEGREES, Encoder
 from .given import Fitted
 from .identity import Fingerprint
@@ -92,7 +92,7 @@ def unpack_network(state: State, classes: int, nodes: int) -> tuple[Architecture
     checks.choice("head", architecture.head, HEADS)
     checks.choice("phase", architecture.phase, FLOWS)
     checks.choice("self_loops", architecture.self_loops, ["keep", "drop"])
-    checks.choice("edge_weights", architecture.edge_weights, ["keep", "ignore"])
+    checks.choice("edge_weights", architecture.edge_weights, WEIGHINGS)
     checks.choice("dtype", architecture.dtype, ["float32", "float64"])
 
     require(encoder.shift.shape == encoder.scale.shape == (len(encoder.scale),), "shift and scale differ in shape")

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import scipy.sparse as sp
 
+from ..graphs.matrices import is_signed
 from ..nn.parameters import Weights
 from ..nn.training import History
 from .architecture import Architecture
@@ -58,3 +59,8 @@ def is_weighted(A: sp.csr_array) -> bool:
     """Whether the weights differ in size."""
     sizes = abs(A.data)
     return bool(A.nnz and sizes.min() < sizes.max())
+
+
+def weighings(A: sp.csr_array) -> list[str]:
+    """The values of `edge_weights` that give different graphs."""
+    return ["keep"] + ["ignore"] * is_weighted(A) + ["unsigned"] * is_signed(A)

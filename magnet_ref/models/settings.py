@@ -36,8 +36,8 @@ self_loops : "keep" or "drop"
     What becomes of the graph's own self-loops.
 renormalize : bool
     Whether "digcn" normalises its matrix symmetrically once more, as its authors' code does.
-edge_weights : "keep", "ignore" or "auto"
-    Whether the sizes of the weights count. Their signs always do.
+edge_weights : "keep", "ignore", "unsigned" or "auto"
+    Whether the weights count, or only their signs, or not even those.
 node_vectors : bool or "auto"
     Whether to learn a vector for each node. A node that comes after the fit gets zeros.
 scaling : bool

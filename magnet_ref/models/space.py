@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from ..graphs.matrices import is_signed
 from . import candidates, selection
 from .candidates import Settings
 from .estimator import Estimator, checked_seed
@@ -82,7 +83,7 @@ class Space:
     def default(cls, model: Estimator, A: sp.csr_array, has_features: bool, fixed: Collection[str] = ()) -> "Space":
         """The estimator's own space, less the settings that are `fixed` or that `model` changes."""
         given = model.get_params()
-        values: Values = {"edge_weights": ("keep", "ignore") if selection.is_weighted(A) else ("keep",)}
+        values: Values = {"edge_weights": selection.weighings(A)}
         values |= FOR_NODES if isinstance(model, NodeClassifier) else FOR_LINKS
         default = type(model)().get_params()
         values = {name: values[name] for name in values if name not in fixed and given[name] == default[name]}
@@ -90,6 +91,8 @@ class Space:
             values.pop("q", None)
 
         if not isinstance(model, NodeClassifier):
+            if "edge_weights" in values:
+                values["edge_weights"] = [each for each in values["edge_weights"] if each != "unsigned"]
             if "q" in values and given["head"] != "linear":  # at q = 0 it cannot tell an edge from its reverse
                 values["q"] = [q for q in values["q"] if q]
             if "node_vectors" in values and has_features:
@@ -105,7 +108,7 @@ class Space:
             whole = candidates.suited(candidates.settled(given | settings, {}, has_features))
             return {name: whole[name] for name in values}
 
-        return cls(values, [tidy(start) for start in candidates.starts(given, has_features)], tidy)
+        return cls(values, [tidy(start) for start in candidates.starts(given, has_features, is_signed(A))], tidy)
 
     @property
     def size(self) -> int:

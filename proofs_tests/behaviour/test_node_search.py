@@ -36,11 +36,11 @@ def both():
     return fit(COMMUNITIES, SIGNAL, train=range(0, N, 5))
 
 
-@pytest.mark.parametrize("propagation", [NEAR, FAR._replace(edge_weights="keep")])
+@pytest.mark.parametrize("propagation", [NEAR, FAR, FAR._replace(edge_weights="keep")])
 def test_propagation_is_its_formula(backend, propagation):
     A = sp.random_array((12, 12), density=0.2, rng=0, data_sampler=lambda size: RNG.normal(size=size)).toarray()
     A[-1] = A[:, -1] = 0
-    S = (A + A.T) * (1 - np.eye(12))
+    S = (abs(A) + abs(A.T) if propagation.edge_weights == "unsigned" else A + A.T) * (1 - np.eye(12))
     S = S if propagation.edge_weights == "keep" else np.sign(S)
     roots = np.sqrt(abs(S).sum(axis=1)).clip(1e-30)
     S = propagation.alpha * S / roots / roots[:, None]
@@ -107,6 +107,14 @@ def test_weights_and_signs_count_where_they_tell(kind):
     A = sp.random_array((N, N), density=0.05, rng=0, format="coo")
     A.data = np.where(Y[A.row] == Y[A.col], *((30.0, 1.0) if kind == "weights" else (1.0, -1.0)))
     assert fit(A).score(A, None, Y, REST) > 0.9
+
+
+@pytest.mark.parametrize("A", [COMMUNITIES, mr.dsbm(N, clusters=3, kind="noisy-cyclic", density=0.2)[0]])
+def test_signs_that_say_nothing_hide_nothing(A, tmp_path):
+    signed = A.copy()
+    signed.data *= np.random.default_rng(0).choice([-1, 1], A.nnz)
+    fit(signed, train=range(0, N, 10), epochs=20).save(tmp_path / "model")
+    assert mr.load(tmp_path / "model").score(signed, None, Y) > 0.85
 
 
 def test_the_labels_of_val_are_never_learned():
