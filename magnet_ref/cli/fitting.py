@@ -15,6 +15,7 @@ from ..graphs.matrices import FLOWS
 from ..graphs.operators import CONVS
 from ..models import candidates
 from ..models.architecture import WEIGHINGS
+from ..models.blend import Blend
 from ..models.estimator import checked_seed
 from ..models.nodes import NodeClassifier
 from ..models.space import Space
@@ -140,8 +141,8 @@ def refit(tested: Any, *data: Any, **sets: Any) -> Any:
     return model
 
 
-def describe(report: Findings, model: Model) -> None:
-    """Report the settings that a model ended up with."""
+def describe(report: Findings, model: Model, same_graph: bool = True) -> None:
+    """Report the settings that a model ended up with, and the blend that it uses on its own graph or on another."""
     chosen = model.get_params() | model.architecture_._asdict()
     if isinstance(model, NodeClassifier):
         chosen = candidates.suited(chosen)
@@ -153,10 +154,14 @@ def describe(report: Findings, model: Model) -> None:
         words.append("a vector per node")
     if model.columns_ and not model.encoder_.feature_columns:
         words.append("without the features")
-    report.add({"settings": {name: chosen[name] for name in SETTINGS}}, model=", ".join(words))
-    if isinstance(model, NodeClassifier) and len(model.blend_.terms) > 1:
-        terms = [{"expert": term.name, "weight": term.weight} for term in model.blend_.terms]
-        report.add({"blend": terms}, blend=model.blend_)
+    report.add({"settings": {name: chosen[name] for name in SETTINGS}})
+    blend = Blend.alone()
+    if isinstance(model, NodeClassifier):
+        blend = model.blend_ if same_graph else model.blend_.elsewhere()
+    if any(term.expert is None for term in blend.terms):
+        report.add({}, model=", ".join(words))
+    if any(term.expert is not None for term in blend.terms):
+        report.add({"blend": [{"expert": term.name, "weight": term.weight} for term in blend.terms]}, blend=blend)
 
 
 def save(model: Model, data: Joined, path: str | os.PathLike[str] | None) -> None:

@@ -45,7 +45,7 @@ def run(args: Args, report: Findings) -> None:
     unlisted = fitted_nodes(args, model, graph) if features is None else None  # features list every node
     data = common.join(report, graph, unlisted, features)._replace(y=None)
     describe_nodes(args, report, model, data)
-    fitting.describe(report, model)
+    fitting.describe(report, model, report.facts.get("same_graph", True))
     try:
         if isinstance(model, LinkPredictor):
             links.write(args, report, model, data, links.question(args, report, data, model.task_))

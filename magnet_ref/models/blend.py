@@ -7,7 +7,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -110,29 +110,32 @@ class Blend:
         """Whether it treats its own graph otherwise than another."""
         return self.seeds is not None or any(not term.weight_elsewhere for term in self.terms)
 
+    def elsewhere(self) -> "Blend":
+        """What is left of it on another graph."""
+        return Blend([term._replace(weight=term.weight_elsewhere) for term in self.terms if term.weight_elsewhere])
+
     def logits(
         self, ops: Backend, own: Trained, data: ForModel, fitted_nodes: int
     ) -> Iterator[tuple[slice, np.ndarray]]:
         """Each run of classes, and its logits [nodes, that many]. `own` is the model's own network."""
         classes = len(own.weights["head.bias"])
-        is_elsewhere = self.knows_nodes and data.fitted_rows is None
-        weighted: list[tuple[float, Scores]] = []
+        terms = self.elsewhere().terms if self.knows_nodes and data.fitted_rows is None else self.terms
+        if not terms:
+            raise OtherGraph(
+                f"this model rests on the labels of particular nodes among {fitted_nodes:,}, so A must have the same "
+                "nodes, by id or else as its first rows, and most of the same edges; to predict on other graphs, fit "
+                "with features or with node_vectors=False"
+            )
+
+        def scores_of(expert: Trained | Linear | Propagation) -> Scores:
+            if not isinstance(expert, Propagation):
+                return expert.scores(ops, data)
+            assert self.seeds is not None
+            assert data.fitted_rows is not None
+            return Spreader(ops, data.A, expert).scores(self.seeds.moved(data.fitted_rows, fitted_nodes), classes)
+
         with gpu_memory():
-            for term in self.terms:
-                weight = term.weight_elsewhere if is_elsewhere else term.weight
-                if weight and isinstance(term.expert, Propagation):
-                    assert self.seeds is not None
-                    assert data.fitted_rows is not None
-                    seeds = self.seeds.moved(data.fitted_rows, fitted_nodes)
-                    weighted.append((weight, Spreader(ops, data.A, term.expert).scores(seeds, classes)))
-                elif weight:
-                    weighted.append((weight, cast(Trained | Linear, term.expert or own).scores(ops, data)))
-            if not weighted:
-                raise OtherGraph(
-                    f"this model rests on the labels of particular nodes among {fitted_nodes:,}, so A must have the "
-                    "same nodes, by id or else as its first rows, and most of the same edges; to predict on other "
-                    "graphs, fit with features or with node_vectors=False"
-                )
+            weighted = [(term.weight, scores_of(term.expert or own)) for term in terms]
             for columns in class_blocks(data.nodes.count, classes):
                 logits = np.zeros((data.nodes.count, columns.stop - columns.start))
                 for weight, scores in weighted:

@@ -135,6 +135,15 @@ def test_nodes_says_when_the_graph_did_not_help_and_a_class_is_never_predicted(r
     assert any(re.match("never predicted.*rare", note) for note in report["notes"])
 
 
+def test_on_another_graph_predict_uses_and_reports_only_what_carries_over(run):
+    fitted = run(f"{NODES} --features features.csv --save model")
+    write("other.csv", "source,target", [edge[::-1] for edge in EDGES])
+    report = run("predict model other.csv --features features.csv --out out.csv")
+    assert any("propagation" in term["expert"] for term in fitted["blend"])
+    assert not any("propagation" in term["expert"] or "vectors" in term["expert"] for term in report["blend"])
+    assert {row[3] for row in table()[1:]} == {"no"}
+
+
 def test_a_setting_that_no_flag_gives_stays_automatic(run):
     communities, y = mr.dsbm(N, clusters=3, density=0.4, between=0.02, forward=0.5)
     write("edges.csv", "source,target", [(IDS[u], IDS[v]) for u, v in zip(*communities.nonzero(), strict=True)])
