@@ -10,9 +10,9 @@ import scipy.sparse as sp
 from .. import metrics
 from ..backends import Backend, get_backend
 from ..data import labels
-from . import blend
 from .folds import FOLDS, deal
 from .propagation import NEAR, Seeds, Spreader
+from .scores import class_blocks, likeliest
 
 BASELINE = NEAR._replace(steps=50)
 ENOUGH = 200  # folds are tested in turn until this many labels have been
@@ -116,5 +116,5 @@ def label_propagation(
     seeds = Seeds(known, np.argsort(by_size)[codes], np.ones(len(known)))
     propagation = BASELINE._replace(edge_weights="ignore") if signed else BASELINE
     scores = Spreader(get_backend(backend), A, propagation).scores(seeds, len(classes))
-    best, _ = blend.likeliest((columns, scores(columns)) for columns in blend.class_blocks(len(y), len(classes)))
+    best, _ = likeliest((columns, scores(columns)) for columns in class_blocks(len(y), len(classes)))
     return classes[by_size[best]]

@@ -5,9 +5,9 @@
 `stacking` finds the weights.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,11 +22,9 @@ from .features import Encoder
 from .given import ForModel
 from .identity import OtherGraph
 from .linear import Linear
-from .propagation import FAR, Propagation, Scores, Seeds, Spreader
+from .propagation import FAR, Propagation, Seeds, Spreader
 from .saving import State, require
-
-BLOCK = 2**20  # nodes times classes that are scored at a time, few enough to stay in cache
-LEAST_COLUMNS = 16
+from .scores import Scores, class_blocks
 
 
 class Trained(NamedTuple):
@@ -90,7 +88,7 @@ class Blend:
 
     Examples
     --------
-    >>> print(Blend([Term(None, 0.5, 1.0), Term(Propagation(0.9, 30, 0.5, "ignore"), 0.25, 0.0)]))
+    >>> print(Blend([Term(None, 0.5, 1.0), Term(FAR, 0.25, 0.0)]))
     0.5 × the network + 0.25 × label propagation (α = 0.9)
     """
 
@@ -187,28 +185,3 @@ class Blend:
             return Term(expert, weight, weight_elsewhere)
 
         return cls([unpacked(term) for term in state["terms"]], seeds)
-
-
-def likeliest(blocks: Iterable[tuple[slice, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
-    """Each node's likeliest class and its probability, from the runs of `Blend.logits`.
-
-    >>> codes, chances = likeliest([(slice(0, 2), np.log([[1.0, 2.0]])), (slice(2, 3), np.log([[5.0]]))])
-    >>> codes.tolist(), chances.round(3).tolist()
-    ([2], [0.625])
-    """
-    codes: Any = 0
-    highest: Any = -np.inf
-    total: Any = 0.0  # the sum of exp(logit − highest) so far
-    for columns, logits in blocks:
-        previous = highest
-        highest = np.maximum(previous, logits.max(axis=1))
-        codes = np.where(highest > previous, columns.start + logits.argmax(axis=1), codes)
-        logits -= highest[:, None]
-        total = total * np.exp(previous - highest) + np.exp(logits, out=logits).sum(axis=1)
-    return codes, 1 / total
-
-
-def class_blocks(nodes: int, classes: int) -> Iterator[slice]:
-    """Runs of classes whose scores for all the nodes fit in little memory."""
-    step = LEAST_COLUMNS * max(BLOCK // nodes // LEAST_COLUMNS, 1)
-    return (slice(start, min(start + step, classes)) for start in range(0, classes, step))

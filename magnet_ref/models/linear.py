@@ -11,8 +11,8 @@ from ..nn.inputs import Input
 from .features import Encoder
 from .folds import Fold, Folds
 from .given import ForFit, ForModel
-from .propagation import Scores
 from .saving import require, require_finite
+from .scores import Scores
 
 DTYPE = np.float32
 MOST_WEIGHTS = 2**20  # beyond that, L-BFGS takes too much memory

@@ -6,17 +6,18 @@ from typing import NamedTuple
 import numpy as np
 
 from ..nn.training import History
-from . import blend, linear, selection, stacking
+from . import linear, selection, stacking
 from .blend import Blend, Term, Trained
 from .folds import HeldOut
 from .linear import Linear, LinearFitter
 from .node_fitting import NodeFitter
 from .propagation import FAR, NEAR, Propagation, Spreader
 from .race import Entry, Race
+from .scores import class_blocks
 from .selection import Trial
 from .stacking import Prior
 
-NEGLIGIBLE = 0.01  # an expert with less weight is left out
+NEGLIGIBLE = 0.01  # an expert with less weight is left out, unless other graphs need it
 
 # With few labels the simple experts are believed most. As labels grow, belief moves to the best network.
 NETWORK_PRIOR = Prior(0.15, 0.7)
@@ -69,7 +70,7 @@ def search(fitter: NodeFitter) -> Found:
         experts = [experts[0]._replace(prior=stacking.ALONE)]
 
     here, elsewhere = weights(experts, truth, fitter)
-    kept = [i for i in range(len(experts)) if i == 0 or max(here[i], elsewhere[i]) >= NEGLIGIBLE * here.max()]
+    kept = [i for i in range(len(experts)) if i == 0 or elsewhere[i] or here[i] >= NEGLIGIBLE * here.max()]
     sources = [experts[i].source for i in kept]
     entries = [source for source in sources if isinstance(source, Entry)]
     simple = [source for source in sources if not isinstance(source, Entry)]
@@ -119,9 +120,9 @@ def propagation_expert(fitter: NodeFitter, propagation: Propagation, prior: Prio
     spreader = Spreader(fitter.ops, fitter.data.A, propagation)
     rows = folds.rows[np.concatenate([fold.scored for fold in folds.folds])]
     own_fold = np.repeat(np.arange(len(folds.folds)), [len(fold.scored) for fold in folds.folds])
-    scores = spreader.scores_together([folds.seeds(fold) for fold in folds.folds], folds.classes, rows)
-    blocks = blend.class_blocks(spreader.nodes * len(folds.folds), folds.classes)
-    logits = np.hstack([scores(columns)[np.arange(len(rows)), own_fold] for columns in blocks])
+    scores = spreader.scores_together([folds.seeds(fold) for fold in folds.folds], folds.classes)
+    blocks = class_blocks(spreader.nodes * len(folds.folds), folds.classes)
+    logits = np.hstack([scores(columns)[rows, own_fold] for columns in blocks])
     return Expert(propagation, logits, prior)
 
 

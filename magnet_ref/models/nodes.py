@@ -9,20 +9,22 @@ from typing import Any, Self
 import numpy as np
 
 from .. import checks, memory, metrics
-from ..backends import get_backend, gpu_memory
+from ..backends import Array, get_backend, gpu_memory
 from ..data import ids, labels
 from ..graphs import intake
 from ..graphs.operators import Operator
 from ..nn.layers import Layer
-from . import blend, candidates, given, node_search
+from ..nn.network import Network
+from . import candidates, given, node_search
 from .blend import Blend, Trained
 from .candidates import Candidate, Settings
-from .estimator import Estimator, fitted_architecture, given_architecture, plain
+from .estimator import Estimator, fitted_architecture, forward, given_architecture, plain
 from .folds import Folds
 from .given import ForFit, ForModel
 from .node_fitting import NodeFitter, Order, Outcome
 from .node_search import Found
 from .saving import State
+from .scores import likeliest
 from .selection import Run
 from .work import Progress
 
@@ -162,7 +164,7 @@ class NodeClassifier(Estimator):
         -------
         labels, probabilities : arrays [nodes]
         """
-        codes, chances = blend.likeliest(self._logits(self._checked(A, X)))
+        codes, chances = likeliest(self._logits(self._checked(A, X)))
         return self.classes_[codes], chances
 
     def predict(self, A: Any, X: Any = None) -> np.ndarray:
@@ -211,6 +213,15 @@ class NodeClassifier(Estimator):
     def score(self, A: Any, X: Any, y: Any, nodes: Any = None) -> float:
         """The accuracy. The parameters are those of `evaluate`."""
         return self.evaluate(A, X, y, nodes)["accuracy"]
+
+    def _forward(self, A: Any, X: Any = None) -> tuple[Network, Array]:
+        """On another graph, the portable network stands in for one with node vectors."""
+        data = A if isinstance(A, ForModel) else self._checked(A, X)
+        if self.architecture_.node_vectors and data.fitted_rows is None:
+            for term in self.blend_.elsewhere().terms:
+                if isinstance(term.expert, Trained):
+                    return forward(get_backend(self.backend), *term.expert, data)
+        return super()._forward(data)
 
     def _check(self) -> int:
         checks.choice("inputs", self.inputs, ["auto", *candidates.INPUTS])

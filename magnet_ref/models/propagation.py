@@ -4,9 +4,13 @@
 
 S is A + Aᵀ without self-loops, normalised symmetrically. Y has a row for each node, with a known label's weight in the
 column of its class. A negative edge passes a label on as evidence against its class.
+
+A vote may follow. Every node that was reached takes its likeliest class, and those labels move one step: V = S Ŷ. Far
+more nodes have a guess than a label, so V is steadier than F wherever most guesses are right.
 """
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -17,10 +21,13 @@ from ..backends import Backend, SparseMatrix
 from ..graphs import matrices
 from ..graphs.index import ABSENT
 from ..nn.blocks import Blocks
+from .scores import Scores, class_blocks, likeliest
 
 FLOOR = 0.2  # a class that gets under this share of an even split has about as little evidence as one that gets none
+KEPT_BLOCKS = 4  # of F, which a vote reads twice
 
-Scores = Callable[[slice], np.ndarray]  # from a run of classes to their scores [nodes, that many]
+
+Move = Callable[[SparseMatrix, np.ndarray], np.ndarray]
 
 
 class Propagation(NamedTuple):
@@ -30,10 +37,11 @@ class Propagation(NamedTuple):
     steps: int
     evenness: float  # each column of F is divided by its sum to this power, so that no class drowns the others
     edge_weights: str  # "keep", "ignore" or "unsigned"
+    vote: bool = False  # whether the evidence is the mean of that of F and of V
 
 
 NEAR = Propagation(alpha=0.5, steps=10, evenness=0.0, edge_weights="unsigned")
-FAR = Propagation(alpha=0.9, steps=30, evenness=0.5, edge_weights="ignore")
+FAR = Propagation(alpha=0.9, steps=30, evenness=0.5, edge_weights="ignore", vote=True)
 
 
 class Seeds(NamedTuple):
@@ -66,16 +74,13 @@ class Spreader:
     def __init__(self, ops: Backend, A: sp.csr_array, propagation: Propagation) -> None:
         self.ops = ops
         self.nodes = A.shape[0]
-        self.steps = propagation.steps
-        self.evenness = propagation.evenness
+        self.propagation = propagation
         S = undirected(A, propagation.edge_weights)
         degrees = matrices.row_sums(matrices.with_values(S, abs(S.data)))
         S = matrices.normalised(S, degrees, degrees)
         self.signed = self.unsigned = self.on_backend(S, propagation.alpha * S.data)
         if matrices.is_signed(S):
             self.unsigned = self.on_backend(S, propagation.alpha * abs(S.data))
-        if self.evenness:  # since S is symmetric, this is how much a label at each node adds to its column's sum
-            self.influence = self.spread(self.unsigned, np.ones(self.nodes))
 
     def on_backend(self, S: sp.csr_array, values: np.ndarray) -> SparseMatrix:
         return Blocks(self.ops, matrices.with_values(S, values), np.float32)[S.shape]
@@ -84,41 +89,64 @@ class Spreader:
         """Σₖ Mᵏ Y by Horner's rule, for Y [nodes, …]."""
         start = self.ops.asarray(Y.reshape(self.nodes, 1, -1), np.float32)
         F = start
-        for _ in range(self.steps):
+        for _ in range(self.propagation.steps):
             F = self.ops.propagate(M, F, plus=start)
         return self.ops.to_numpy(F).reshape(Y.shape)
 
+    def step(self, M: SparseMatrix, Y: np.ndarray) -> np.ndarray:
+        """M Y."""
+        moved = self.ops.propagate(M, self.ops.asarray(Y.reshape(self.nodes, 1, -1), np.float32))
+        return self.ops.to_numpy(moved).reshape(Y.shape)
+
     def scores(self, seeds: Seeds, classes: int) -> Scores:
         """Evidence like a logit: about the logarithm of each class's share of a node's row of F, and 0 for no share."""
-        of_classes = self.scores_together([seeds], classes, slice(None))
+        of_classes = self.scores_together([seeds], classes)
         return lambda columns: of_classes(columns)[:, 0]
 
-    def scores_together(self, sets: list[Seeds], classes: int, rows: slice | np.ndarray) -> Scores:
-        """`scores` [rows, sets, classes] from several sets of labels, which costs little more than from one."""
-        sets = [self.evened(seeds, classes) for seeds in sets]
+    def scores_together(self, sets: list[Seeds], classes: int) -> Scores:
+        """`scores` [nodes, sets, classes] from several sets of labels, which costs little more than from one."""
+        spread, reached = self.evidence(self.spread, sets, classes)
+        if not self.propagation.vote:
+            return spread
+        kept = lru_cache(KEPT_BLOCKS)(lambda start, stop: spread(slice(start, stop)))
+        blocks = class_blocks(self.nodes * len(sets), classes)
+        guesses, _ = likeliest((columns, kept(columns.start, columns.stop)) for columns in blocks)
+        voters = []
+        for i, seeds in enumerate(sets):
+            guesses[seeds.rows, i] = seeds.codes
+            rows = np.flatnonzero(reached[:, i])
+            voters.append(Seeds(rows, guesses[rows, i], np.ones(len(rows))))
+        votes, _ = self.evidence(self.step, voters, classes)
+        return lambda columns: (kept(columns.start, columns.stop) + votes(columns)) / 2
+
+    def evidence(self, move: Move, sets: list[Seeds], classes: int) -> tuple[Scores, np.ndarray]:
+        """The scores once the labels have been moved, and whether any reached a node, as [nodes, sets]."""
+        sets = [seeds._replace(weights=seeds.weights / (seeds.weights.max(initial=0) or 1)) for seeds in sets]
+        if self.propagation.evenness:
+            influence = move(self.unsigned, np.ones(self.nodes))  # what a label adds to its column, as S is symmetric
+            sets = [evened(seeds, influence, self.propagation.evenness) for seeds in sets]
         all_classes = np.zeros((self.nodes, len(sets), 1), np.float32)
         for i, seeds in enumerate(sets):
             all_classes[seeds.rows, i, 0] = seeds.weights
-        totals = self.spread(self.unsigned, all_classes)[rows]
-        totals[totals == 0] = 1
+        totals = move(self.unsigned, all_classes)
+        reached = totals[:, :, 0] > 0
+        totals[~reached] = 1
 
         def of_classes(columns: slice) -> np.ndarray:
             Y = np.zeros((self.nodes, len(sets), columns.stop - columns.start), np.float32)
             for i, seeds in enumerate(sets):
                 wanted = (columns.start <= seeds.codes) & (seeds.codes < columns.stop)
                 Y[seeds.rows[wanted], i, seeds.codes[wanted] - columns.start] = seeds.weights[wanted]
-            shares = self.spread(self.signed, Y)[rows] / totals
+            shares = move(self.signed, Y) / totals
             return np.arcsinh(shares * (classes / FLOOR))  # like a logarithm, but odd
 
-        return of_classes
+        return of_classes, reached
 
-    def evened(self, seeds: Seeds, classes: int) -> Seeds:
-        """The seeds with the weights that divide each column of F by its sum to the power `evenness`."""
-        weights = seeds.weights / (seeds.weights.max(initial=0) or 1)
-        if self.evenness:
-            sums = np.bincount(seeds.codes, weights * self.influence[seeds.rows], classes)
-            weights /= sums[seeds.codes] ** self.evenness
-        return seeds._replace(weights=weights)
+
+def evened(seeds: Seeds, influence: np.ndarray, power: float) -> Seeds:
+    """The seeds with weights that divide each class's column by its sum to this power."""
+    sums = np.bincount(seeds.codes, seeds.weights * influence[seeds.rows])
+    return seeds._replace(weights=seeds.weights / np.where(sums > 0, sums, 1)[seeds.codes] ** power)
 
 
 def undirected(A: sp.csr_array, edge_weights: str) -> sp.csr_array:

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 
 import magnet_ref as mr
 from magnet_ref.backends import get_backend
-from magnet_ref.models import assessment, blend, selection, work
+from magnet_ref.models import assessment, scores, selection, work
 from magnet_ref.models.folds import Folds
 from magnet_ref.models.propagation import FAR, FLOOR, NEAR, Seeds, Spreader
 from magnet_ref.nn import training
@@ -48,12 +48,20 @@ def test_propagation_is_its_formula(backend, propagation):
     seeds = Seeds(np.array([0, 3, 4, 7]), np.array([0, 1, 1, 2]), np.array([2.0, 1, 1, 1]))
     known = np.zeros((12, 3))
     known[seeds.rows, seeds.codes] = seeds.weights
-    known /= (K_abs @ known).sum(axis=0) ** propagation.evenness
-    shares = K @ known / (K_abs @ known).sum(axis=1, keepdims=True).clip(1e-30)
 
-    scores = Spreader(get_backend(backend), sp.csr_array(A), propagation).scores(seeds, 3)
-    found = np.hstack([scores(slice(0, 1)), scores(slice(1, 3))])
-    np.testing.assert_allclose(found, np.arcsinh(3 * shares / FLOOR), atol=1e-4)
+    def evidence(K, K_abs, Y):
+        Y = Y / (K_abs @ Y).sum(axis=0).clip(1e-30) ** propagation.evenness
+        return np.arcsinh(3 * K @ Y / (K_abs @ Y).sum(axis=1, keepdims=True).clip(1e-30) / FLOOR)
+
+    expected = evidence(K, K_abs, known)
+    if propagation.vote:
+        guesses = np.eye(3)[expected.argmax(axis=1)] * expected.any(axis=1, keepdims=True)
+        guesses[seeds.rows] = np.eye(3)[seeds.codes]
+        expected = (expected + evidence(S, abs(S), guesses)) / 2
+
+    spread = Spreader(get_backend(backend), sp.csr_array(A), propagation).scores(seeds, 3)
+    found = np.hstack([spread(slice(0, 1)), spread(slice(1, 3))])
+    np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("count", [2, 23, 600])
@@ -159,6 +167,7 @@ def test_without_features_another_graph_is_refused_unless_degrees_tell():
 def test_given_node_vectors_still_leave_a_network_for_other_graphs():
     model = fit(COMMUNITIES, SIGNAL, node_vectors=True, q=0, train=range(0, N, 5))
     assert model.score(COMMUNITIES[::-1, ::-1], SIGNAL[::-1], Y[::-1]) > 0.9
+    assert len(model.embed(CYCLE[:50, :50], SIGNAL[:50])) == 50
 
 
 def test_the_fitted_attributes_describe_the_best_network(both):
@@ -225,12 +234,12 @@ def test_many_classes_are_predicted_in_pieces(monkeypatch):
     graph = sp.kron(sp.eye_array(500), np.ones((6, 6)), format="csr")
     model = fit(graph, y=y, train=np.flatnonzero(np.arange(3000) % 2), conv="gcn", search=True, epochs=2, hidden=4)
     whole = model.predict_proba(graph)
-    monkeypatch.setattr(blend, "BLOCK", 1)
+    monkeypatch.setattr(scores, "BLOCK", 1)
     tracemalloc.start()
     predicted, chances = model.likeliest(graph)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert peak < whole.nbytes / 3
+    assert peak < whole.nbytes / 2
     assert predicted.tolist() == y.tolist()
     np.testing.assert_allclose(chances, whole.max(axis=1), rtol=1e-4)
 
