@@ -183,7 +183,7 @@ def write(path: str, model: NodeClassifier, data: Joined, all_probabilities: boo
         table = np.empty((len(data.nodes), 0))
         predicted, chances = model.likeliest(data, data.X)
 
-    rows, codes = known_labels(model, data)
+    rows, codes = known_labels(model, data, data.X)
     predicted[rows] = model.classes_[codes]
     chances[rows] = 1
     table[rows] = codes[:, None] == np.arange(table.shape[1])

@@ -1,5 +1,7 @@
 """`magnet-ref predict`."""
 
+import warnings
+
 import numpy as np
 
 from ..files import Features, Graph, Joined, Labels, Reading, shown
@@ -7,7 +9,7 @@ from ..graphs import intake
 from ..graphs.index import ABSENT, as_ids, spelling
 from ..models import given
 from ..models.estimator import Estimator
-from ..models.identity import OtherGraph
+from ..models.identity import OtherFeatures, OtherGraph
 from ..models.links import LinkPredictor
 from ..models.loading import load
 from . import common, fitting, links, nodes
@@ -45,6 +47,7 @@ def run(args: Args, report: Findings) -> None:
     unlisted = fitted_nodes(args, model, graph) if features is None else None  # features list every node
     data = common.join(report, graph, unlisted, features)._replace(y=None)
     describe_nodes(args, report, model, data)
+    warnings.simplefilter("ignore", OtherFeatures)  # it has been said by now, and `main` restores the filters
     fitting.describe(report, model, report.facts.get("same_graph", True))
     try:
         if isinstance(model, LinkPredictor):

@@ -14,7 +14,7 @@ from ..graphs import intake, matrices
 from ..graphs.index import NodeIndex, as_ids
 from .architecture import Architecture
 from .features import Features
-from .identity import Fingerprint
+from .identity import Fingerprint, OtherFeatures
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +107,7 @@ def for_model(model: Fitted, A: Any, X: Any) -> ForModel:
         warnings.warn(
             "the graph has the edges of the fit, but its features are unrelated to those of the fit, so it counts as "
             "another graph and the known labels are not used. If the nodes are the same, fit again on these features",
+            OtherFeatures,
             stacklevel=4,
         )
     return ForModel(adjacency, nodes, X, rows)

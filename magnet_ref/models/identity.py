@@ -30,6 +30,10 @@ class OtherGraph(ValueError):
     """A model that needs its own nodes was given another graph."""
 
 
+class OtherFeatures(UserWarning):
+    """A graph has the edges of the fit, but its features show it to be another."""
+
+
 @dataclass(frozen=True, eq=False)
 class Fingerprint:
     """What a model keeps of its graph, to know it again.

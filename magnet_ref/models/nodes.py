@@ -271,10 +271,10 @@ def given_settings(model: NodeClassifier) -> Settings:
     return plain(model).get_params() | given_architecture(model, "node")._asdict()
 
 
-def known_labels(model: NodeClassifier, A: Any, X: Any = None) -> tuple[np.ndarray, np.ndarray]:
+def known_labels(model: NodeClassifier, A: Any, X: Any) -> tuple[np.ndarray, np.ndarray]:
     """The rows of the graph A whose labels a blend has kept from its fit, and their places in `classes_`."""
     seeds = model.blend_.seeds
-    fitted_rows = given.for_model(model, A, getattr(A, "X", X)).fitted_rows
+    fitted_rows = given.for_model(model, A, X).fitted_rows
     if seeds is None or fitted_rows is None or model.fingerprint_ is None:
         return np.arange(0), np.arange(0)
     rows, codes, _ = seeds.moved(fitted_rows, model.fingerprint_.count)

@@ -136,6 +136,10 @@ def unpack_inputs(model: Fitted, state: State) -> None:
         count = checks.integer("the number of nodes", fingerprint.count, 1)
         require(witnesses.dtype.kind == "i" and witnesses.shape[1:] == (2,), "the witnesses are not pairs of nodes")
         require(((witnesses >= 0) & (witnesses < count)).all(), "a witness is not a node")
+        if fingerprint.sketch is not None:
+            require(len(fingerprint.sketch) == len(fingerprint.sketched), "the sketch does not fit the nodes")
+            spread = np.asarray(fingerprint.spread)
+            require(columns and spread.shape == (columns.width,), "the sketch does not fit the columns")
     require_names("feature_names_", state["feature_names"], columns.count if columns else None)
     require(all(isinstance(name, str) for name in state["feature_names"] or ()), "feature_names_ is not all text")
     require_names("node_ids_", state["node_ids"], fingerprint.count if fingerprint else None)
