@@ -13,6 +13,7 @@ from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pytest
 import scipy.sparse as sp
 
@@ -174,6 +175,16 @@ def test_format_1_still_predicts():
         np.testing.assert_allclose(chances, expected["links"], atol=1e-12)
     assert (nodes.classes_.tolist(), nodes.feature_names_) == (["a", ("b", 2), 3], ["age", "size"])
     assert (links.task_, links.node_ids_[29]) == ("three_class", "n29")
+
+
+def test_format_2_still_predicts():
+    nodes, links = (mr.load(FIXTURES / f"format_2/{name}.npz") for name in ("nodes", "links"))
+    with np.load(FIXTURES / "format_2/expected.npz") as expected:
+        graph = GraphWithIds(expected["A"][::-1, ::-1], expected["ids"][::-1])
+        table = pa.table({name: expected[name][::-1] for name in ("town", "age")})
+        np.testing.assert_allclose(nodes.predict_proba(graph, table)[::-1], expected["nodes"], atol=1e-6)
+        np.testing.assert_allclose(links.predict_proba(graph, None, expected["pairs"]), expected["links"], atol=1e-6)
+    assert (nodes.blend_.knows_nodes, links.walk_head_ is not None) == (True, True)
 
 
 def altered(path, change, write=np.savez):
