@@ -40,7 +40,7 @@ def main() -> None:
     start = time.perf_counter(), time.process_time()
     model = mr.LinkPredictor(epochs=options.epochs).fit(A, X)
     report("fit", *start)
-    sources = min(SOURCES, SOURCES * 1_000_000 // options.edges)
+    sources = max(min(SOURCES, SOURCES * 100_000 // options.edges), 1)
     start = time.perf_counter(), time.process_time()
     model.recommend(A, X, range(sources))
     report(f"recommend for {sources:,} sources", *start)

@@ -38,6 +38,7 @@ FEWEST_EPOCHS = 30
 LARGE_SIZE = 40_000  # beyond which the candidates run heats
 ROOM = 2**25  # nodes × hidden
 NARROWEST = 16
+MOST_VECTORS = 2**18  # more would fill the memory, and get too few epochs to learn anything
 
 
 @dataclass
@@ -79,6 +80,8 @@ class LinkSearch:
             if given.hidden == defaults.hidden:
                 room = ROOM // self.A.shape[0] // NARROWEST * NARROWEST
                 given = given._replace(hidden=min(given.hidden, max(room, NARROWEST)))
+            if given.node_vectors == "auto" and self.A.shape[0] > MOST_VECTORS:
+                given = given._replace(node_vectors=False)
         self.require_memory(given)
 
         choices = self.candidates(given)

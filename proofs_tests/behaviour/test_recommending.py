@@ -288,12 +288,13 @@ def test_tune_ranks_by_recall_and_shows_the_heuristic():
 
 
 def test_a_large_graph_gets_a_smaller_network_unless_its_size_is_given(monkeypatch):
-    for name, value in {"WORK": 0, "FEWEST_EPOCHS": 6, "ROOM": 0, "MOST_ASKED": 50}.items():
+    for name, value in {"WORK": 0, "FEWEST_EPOCHS": 6, "ROOM": 0, "MOST_VECTORS": 0, "MOST_ASKED": 50}.items():
         monkeypatch.setattr(link_search, name, value)
     monkeypatch.setattr(walk_fitting, "MOST_FOLDS", 1)
     cut = mr.LinkPredictor().fit(A)
-    given = mr.LinkPredictor(epochs=8, hidden=24).fit(A)
+    given = mr.LinkPredictor(epochs=8, hidden=24, node_vectors=True).fit(A)
     assert [(len(model.history_.val_loss), model.architecture_.hidden) for model in (cut, given)] == [(6, 16), (8, 24)]
+    assert [model.architecture_.node_vectors for model in (cut, given)] == [False, True]
 
 
 def test_progress_is_logged_off_a_terminal(monkeypatch, caplog):
