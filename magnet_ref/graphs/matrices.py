@@ -56,12 +56,12 @@ class Polar(NamedTuple):
 
     def at(self, q: float) -> sp.csr_array:
         """The complex matrix at charge `q`."""
-        speed = 2 * np.pi * checks.number("q", q)
-        if ((self.flow == 0) | (self.flow == 1) | (self.flow == -1)).all():  # as on any unweighted graph
+        angle = 2 * np.pi * checks.number("q", q)  # of a flow of 1
+        if ((self.flow == 0) | (abs(self.flow) == 1)).all():  # as on any unweighted graph: three exponentials will do
             flows = home(self.flow).asarray([-1.0, 0.0, 1.0])
-            values = np.exp(1j * (speed * flows)).take(self.flow.astype(np.int8) + 1)
+            values = np.exp(1j * (angle * flows)).take(self.flow.astype(np.int8) + 1)
         else:
-            values = np.exp(1j * (speed * self.flow))
+            values = np.exp(1j * (angle * self.flow))
         values *= self.magnitude.data
         return with_values(self.magnitude, values)
 

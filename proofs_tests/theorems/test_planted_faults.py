@@ -11,7 +11,7 @@ import pytest
 import magnet_ref
 
 FAULTS = {
-    "a wrong sign": ("graphs/matrices.py", "np.exp(1j * theta)", "np.exp(-1j * theta)", "test_theorems.py"),
+    "a wrong sign": ("graphs/matrices.py", "angle = 2 * np.pi", "angle = -2 * np.pi", "test_theorems.py"),
     "a dropped two-way edge": ("graphs/matrices.py", "(out + back) / 2)", "abs(out - back) / 2)", "test_theorems.py"),
     "a missing conjugate": (  # dW = Re(Xᵀ G) in place of Re(Xᴴ G)
         "backends/plain.py",
