@@ -311,7 +311,8 @@ def test_predicting_brings_only_the_result_to_the_host(plain_fake, monkeypatch, 
 
 @pytest.mark.parametrize(("graph", "kind"), [(A, "sparse"), (SIGNED, "wide")], ids=["unsigned", "signed"])
 def test_a_default_node_fit_leaves_its_inputs_on_the_device(plain_fake, monkeypatch, graph, kind):
-    monkeypatch.setattr(identity, "MOST_WITNESSES", 10)
+    monkeypatch.setattr(identity, "MOST_WITNESSES", 10)  # these two samples would be all of so small a graph
+    monkeypatch.setattr(identity, "MOST_SKETCHED", 10)
     monkeypatch.setattr(fake_cupy.state, "downloads", [])
     X = features(kind, len(y))
     there = to_device(plain_fake, graph), to_device(plain_fake, X)
