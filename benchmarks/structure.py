@@ -7,7 +7,6 @@ encodings   seconds for 10,000 small graphs at ten q, beside a loop over `numpy.
 """
 
 import argparse
-import os
 import random
 import time
 import tracemalloc
@@ -86,10 +85,10 @@ def planted(args: argparse.Namespace) -> None:
     print(f"\nWhere DIGRAC is above 0.1, we lead by {np.mean(leads):.3f} on average and by {min(leads):.3f} at least.")
 
 
-def email(folder: Path) -> Labelled:
-    ends = np.loadtxt(folder / "email-Eu-core.txt", int)
-    nodes, departments = np.loadtxt(folder / "email-Eu-core-department-labels.txt", int).T
-    return workloads.simple_graph(*ends.T, len(nodes)), departments[nodes.argsort()]
+def email() -> Labelled:
+    """The dataset of that name, without its self-loops."""
+    data = mr.datasets.load("email")
+    return workloads.simple_graph(*data.adjacency.nonzero(), len(data.labels)), data.labels
 
 
 def spectral_baseline(A: sp.csr_array, y: np.ndarray, seed: int) -> float:
@@ -113,7 +112,7 @@ def louvain_baseline(A: sp.csr_array, y: np.ndarray, seed: int) -> float:
 
 
 def real(args: argparse.Namespace) -> None:
-    graphs = {"email": email(args.email)}
+    graphs = {"email": email()}
     for name in ("telegram", "cora_ml", "citeseer"):
         data = mr.datasets.load(name)
         graphs[name] = data.adjacency, data.labels
@@ -204,9 +203,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("table", choices=TABLES)
     parser.add_argument("--cache", type=Path, metavar="FOLDER", help="where to keep generated graphs between runs")
-    described = "SNAP's two email-Eu-core files (default: $MAGNET_REF_DATA/email)"
-    folder = Path(os.environ.get("MAGNET_REF_DATA", ""), "email")
-    parser.add_argument("--email", type=Path, default=folder, metavar="FOLDER", help=described)
     args = parser.parse_args()
     if args.cache:
         args.cache.mkdir(parents=True, exist_ok=True)
