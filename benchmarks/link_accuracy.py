@@ -196,12 +196,16 @@ def pygsd_faults(name: str) -> dict[str, float]:
         return set(map(frozenset, pairs))
 
     index = torch.as_tensor(np.stack(mr.datasets.load(name).adjacency.nonzero())).long()
-    edges, data, rows = as_set(index.T), Data(edge_index=index, edge_weight=torch.ones(index.shape[1])), []
+    edges = as_set(index.T)
+    data = Data(edge_index=index, edge_weight=torch.ones(index.shape[1]))
+    rows = []
     random.seed(0)  # its negatives ignore its own seed
     splits = [link_class_split(data, splits=10, task=task) for task in ("existence", "three_class_digraph")]
     for existence, three in zip(*(each.values() for each in splits), strict=True):
         train, val, test = (as_set(existence[part]["edges"]) for part in ("train", "val", "test"))
-        seen, held, negatives = as_set(existence["graph"].T), test & edges, train - edges
+        seen = as_set(existence["graph"].T)
+        held = test & edges
+        negatives = train - edges
         kept = as_set(torch.cat([three["graph"].T, three["val"]["edges"], three["test"]["edges"]]))
         rows.append({
             "Existence: test edges whose reverse is in the training graph (%)":

@@ -27,7 +27,8 @@ NEAR = 1 << 21  # an array of up to this many bytes is taken to stay in cache
 FETCH = 1 << 13  # how many bytes ahead a sparse product prefetches the rows of a larger one
 SUMS = REGISTERS * 3 // 4  # the registers that a product may fill with its sums
 
-MATMUL_BLOCK, OUTER_BLOCK = 512, 64  # the terms of a dense product's sum that are taken at a time
+MATMUL_BLOCK = 512  # the terms of a dense product's sum that are taken at a time
+OUTER_BLOCK = 64  # and those of XᵀG
 OUTER_PARTS = 64  # the most parts of XᵀG
 CHUNK_TERMS = 256  # each of them sums at least this many terms,
 SLAB_ROWS = 96  # for at least this many rows of the result,
@@ -123,10 +124,13 @@ class NumbaBackend(Backend):
 
         # Row i of the result adds row i >> shift of the addend, if i < plus_rows.
         if plus is None:
-            plus, plus_rows, shift = out, 0, 0
+            plus = out
+            plus_rows = 0
+            shift = 0
         elif plus.ndim == 1:
             expect("plus", plus, (width,))
-            plus_rows, shift = rows, EVERY_ROW
+            plus_rows = rows
+            shift = EVERY_ROW
         else:
             plus, addend_rows, addend_planes = self._addend(plus, out)
             plus_rows = addend_rows * planes

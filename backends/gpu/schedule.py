@@ -81,9 +81,11 @@ def schedule(calls: list[Call]) -> list[Stage]:
         stage, chain = earliest(needs)
         is_large = sum(use.stop - use.start for use in uses) > LARGE_BYTES
         if is_large and stage <= last_large and (chain is None or stage < last_large):
-            stage, chain = last_large + 1, None
+            stage = last_large + 1
+            chain = None
         while len(stages[stage].calls()) >= MOST_CALLS:
-            stage, chain = stage + 1, None
+            stage += 1
+            chain = None
 
         chains = stages[stage].chains
         if not isinstance(call.kernel, Grid):

@@ -138,7 +138,8 @@ def supervised(
     train_places: Places
     val_places: Places
     if known.ndim == 2 or not isinstance(network.head, NodeHead):
-        order, reach = np.arange(nodes), None
+        order = np.arange(nodes)
+        reach = None
         train_places = ops.asarray(train_rows, np.int32)
         val_places = ops.asarray(val_rows, np.int32)
     else:  # it reads runs of rows, so the known nodes go first

@@ -126,7 +126,9 @@ class Trainer:
         self.best_row: int | None = None
 
         # The step must not refer to `self`: that cycle would keep a finished fit's memory until a garbage collection.
-        adam, key, scores = self.adam, self.key, self.scores
+        adam = self.adam
+        key = self.key
+        scores = self.scores
 
         def step() -> None:  # the gradient comes last, so that its forward pass also scores the new weights
             adam.update()
@@ -191,7 +193,8 @@ class Trainer:
         if not epoch or self.monitor == "last" or history.badness(epoch) < history.badness(history.best_epoch):
             spare_row = 1 if self.best_row == 0 else 0
             self.kept[spare_row] = self.weights
-            self.best_row, history.best_epoch = spare_row, epoch
+            self.best_row = spare_row
+            history.best_epoch = epoch
 
 
 def train(
