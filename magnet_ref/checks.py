@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import DTypeLike
 
 from . import memory
 from .backends import get_backend, home, on_device, to_host
@@ -28,21 +29,21 @@ def a_few(values: Iterable[object], count: int = 5) -> str:
     return ", ".join(texts) + (", ..." if len(first) > count else "")
 
 
-def choice(name: str, value: Any, options: Collection[str]) -> str:
+def choice(name: str, value: object, options: Collection[str]) -> str:
     """`value`, which must be one of `options`."""
     if not isinstance(value, str) or value not in options:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}")
     return value
 
 
-def flag(name: str, value: Any) -> bool:
+def flag(name: str, value: object) -> bool:
     """`value`, which must be True or False."""
     if value not in (True, False):
         raise ValueError(f"{name} must be True or False, not {value!r}")
     return bool(value)
 
 
-def integer(name: str, value: Any, low: int, high: float = math.inf) -> int:
+def integer(name: str, value: object, low: int, high: float = math.inf) -> int:
     """`value` as an int in [low, high]."""
     if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
         limits = f"of at least {low}" if high == math.inf else f"from {low} to {high:,}"
@@ -50,7 +51,7 @@ def integer(name: str, value: Any, low: int, high: float = math.inf) -> int:
     return int(value)
 
 
-def number(name: str, value: Any, low: float = 0, below: float = math.inf) -> float:
+def number(name: str, value: object, low: float = 0, below: float = math.inf) -> float:
     """`value` as a float in [low, below)."""
     if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) < below:
         limit = "finite" if below == math.inf else f"below {below}"
@@ -83,12 +84,12 @@ def _from_torch(tensor: Any) -> Any:
     return sp.coo_array((entries.values().numpy(), tuple(entries.indices().numpy())), shape=tuple(tensor.shape))
 
 
-def host(value: Any) -> np.ndarray:
+def host(value: object) -> np.ndarray:
     """Anything like an array, on any device, as a NumPy array. It may share memory."""
     return np.asarray(to_host(imported(value)))
 
 
-def unmasked(name: str, value: Any) -> np.ndarray:
+def unmasked(name: str, value: object) -> np.ndarray:
     """`value` as a NumPy array. A masked one is refused, since converting it would expose what the mask hides."""
     if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
         raise ValueError(f"{name} has masked entries; replace them with {name}.filled(value), or leave them out")
@@ -98,7 +99,7 @@ def unmasked(name: str, value: Any) -> np.ndarray:
         raise ValueError(f"{name} is ragged; give every row the same length") from error
 
 
-def matrix(name: str, value: Any, kinds: str = "biuf", stay: bool = False) -> Any:
+def matrix(name: str, value: object, kinds: str = "biuf", stay: bool = False) -> Any:
     """`value` as a two-dimensional dense or sparse array whose dtype is of one of `kinds`. It may share memory.
 
     One of CuPy's comes to the host, unless it may `stay`.
@@ -121,18 +122,18 @@ def matrix(name: str, value: Any, kinds: str = "biuf", stay: bool = False) -> An
     return array
 
 
-def finite(name: str, values: Any) -> None:
+def finite(name: str, values: np.ndarray | list[float]) -> None:
     """Refuse NaN and infinity."""
     if not np.isfinite(values).all():
         raise ValueError(f"{name} contains NaN or infinity; replace those entries with finite numbers")
 
 
-def is_sparse(array: Any) -> bool:
+def is_sparse(array: object) -> bool:
     """Whether `array` is a sparse matrix of SciPy's or of CuPy's."""
     return home(array).sparse.issparse(array)
 
 
-def canonical(array: Any, dtype: Any = np.float64) -> sp.csr_array:
+def canonical(array: Any, dtype: DTypeLike = np.float64) -> sp.csr_array:
     """A CSR copy in `dtype`, with sorted columns, duplicates summed and no stored zeros."""
     sparse = home(array).sparse
     if on_device(array):  # of CuPy's formats, only COO takes any dense dtype and is sure to keep a NaN

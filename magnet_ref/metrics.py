@@ -7,6 +7,7 @@ random one does.
 """
 
 from collections import defaultdict
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,9 @@ __all__ = [
     "precision_at_k",
     "recall_at_k",
 ]
+
+Nodes = Sequence[Hashable] | np.ndarray  # by row or by id
+Rows = Sequence[Nodes] | np.ndarray
 
 MAX_CLASSES = 10_000  # a confusion matrix of 800 MB
 
@@ -163,7 +167,7 @@ def mrr(labels: ArrayLike, scores: ArrayLike) -> float:
     return float(np.mean((harmonic[above + tied + 1] - harmonic[above]) / (tied + 1)))
 
 
-def recall_at_k(edges: Any, sources: Any, targets: Any) -> float:
+def recall_at_k(edges: Rows, sources: Nodes, targets: Rows) -> float:
     """The share of a source's missing edges that is among its targets, as a mean over the sources that have any.
 
     Parameters
@@ -185,7 +189,7 @@ def recall_at_k(edges: Any, sources: Any, targets: Any) -> float:
     return float(np.mean(hits[wanted > 0] / wanted[wanted > 0]))
 
 
-def precision_at_k(edges: Any, sources: Any, targets: Any) -> float:
+def precision_at_k(edges: Rows, sources: Nodes, targets: Rows) -> float:
     """The share of the targets that are missing edges.
 
     Parameters

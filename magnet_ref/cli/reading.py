@@ -89,9 +89,9 @@ def as_before(read: Callable[..., Read], kind: str, given: dict[str, Any], recip
     return result
 
 
-def _is_position(name: str, value: Any) -> bool:
+def _is_position(name: str, value: object) -> bool:
     return name in (*ROLES, "columns", "ignore") and any(part.strip("- ").isdecimal() for part in str(value).split(","))
 
 
-def _spelt(kind: str, name: str, value: Any) -> str:
+def _spelt(kind: str, name: str, value: object) -> str:
     return flag(kind, name, value) if isinstance(value, bool) else f"{flag(kind, name)}={value}"

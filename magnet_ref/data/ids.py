@@ -12,7 +12,7 @@ from . import labels as by_row
 from .headers import named_ends
 
 
-def labels(y: Any, nodes: NodeIndex) -> np.ndarray:
+def labels(y: object, nodes: NodeIndex) -> np.ndarray:
     """A label for each row. A dict or a Series is joined by id, and leaves None for the nodes that it lacks.
 
     >>> labels({"bob": "red"}, NodeIndex(2, np.array(["ann", "bob"], object)))
@@ -34,7 +34,7 @@ def labels(y: Any, nodes: NodeIndex) -> np.ndarray:
     return joined
 
 
-def node_set(name: str, given: Any, nodes: NodeIndex) -> np.ndarray | None:
+def node_set(name: str, given: object, nodes: NodeIndex) -> np.ndarray | None:
     """The rows of a set of nodes, which comes as ids or as a mask. None stays None.
 
     >>> nodes = NodeIndex(3, np.array([30, 10, 20]))
@@ -52,7 +52,7 @@ def node_set(name: str, given: Any, nodes: NodeIndex) -> np.ndarray | None:
     return np.sort(rows) if isinstance(given, set | frozenset) else rows
 
 
-def sources(given: Any, nodes: NodeIndex) -> np.ndarray:
+def sources(given: object, nodes: NodeIndex) -> np.ndarray:
     """The rows of one node, of several that may repeat, of a mask, or for None of all.
 
     >>> sources("bob", NodeIndex(2, np.array(["ann", "bob"], object)))
@@ -73,7 +73,7 @@ def sources(given: Any, nodes: NodeIndex) -> np.ndarray:
     return np.sort(rows) if isinstance(given, set | frozenset) else rows
 
 
-def pairs(name: str, given: Any, nodes: NodeIndex) -> np.ndarray:
+def pairs(name: str, given: object, nodes: NodeIndex) -> np.ndarray:
     """The rows [m, 2] of pairs (u, v), which come as an array, a list or a DataFrame.
 
     >>> pairs("pairs", [("bob", "ann")], NodeIndex(2, np.array(["ann", "bob"], object)))
@@ -117,17 +117,17 @@ def _ends_by_name(table: Any) -> Any:
     return table
 
 
-def _collection(name: str, given: Any) -> Any:
+def _collection(name: str, given: object) -> Any:
     if isinstance(given, str | bytes) or not (isinstance(given, Iterable) or hasattr(given, "shape")):
         raise ValueError(f"{name} must be a collection, not the single value {given!r}; put it in a list")
     return checks.unmasked(name, given) if isinstance(given, np.ma.MaskedArray) else given
 
 
-def _is_one_id(given: Any, nodes: NodeIndex) -> bool:
+def _is_one_id(given: object, nodes: NodeIndex) -> bool:
     return isinstance(given, tuple | frozenset) and nodes.ids is not None and given in nodes.ids.tolist()
 
 
-def _row_numbers(name: str, given: Any, nodes: NodeIndex, trailing: tuple[int, ...]) -> np.ndarray:
+def _row_numbers(name: str, given: object, nodes: NodeIndex, trailing: tuple[int, ...]) -> np.ndarray:
     """Rows that come as they are, since the graph has no ids. Each entry has the shape `trailing`."""
     rows = checks.unmasked(name, given)
     if not rows.size:
@@ -138,7 +138,7 @@ def _row_numbers(name: str, given: Any, nodes: NodeIndex, trailing: tuple[int, .
     return by_row.in_range(name, rows, nodes.count)
 
 
-def _rows_of_mask(name: str, given: Any, nodes: NodeIndex) -> np.ndarray | None:
+def _rows_of_mask(name: str, given: object, nodes: NodeIndex) -> np.ndarray | None:
     """The rows that a mask picks, or None if this is no mask. A dict or a Series is joined by id."""
     values = list(given.values()) if isinstance(given, dict) else checks.imported(given)
     if isinstance(values, list | tuple):

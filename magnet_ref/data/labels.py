@@ -29,7 +29,7 @@ def as_array(y: Any) -> np.ndarray:
     return y.astype(object) if y.dtype.kind == "T" else y  # NumPy's variable-width strings may hold None or NaN
 
 
-def as_labels(y: Any, nodes: int) -> np.ndarray:
+def as_labels(y: object, nodes: int) -> np.ndarray:
     """A vector of labels from a vector or a single column. None of them is judged yet."""
     y = as_array(y)
     y = y[:, 0] if y.shape == (nodes, 1) else y
@@ -105,7 +105,7 @@ def in_range(name: str, indices: np.ndarray, nodes: int) -> np.ndarray:
     return indices.astype(np.int64)
 
 
-def node_set(name: str, nodes: Any, count: int) -> np.ndarray:
+def node_set(name: str, nodes: object, count: int) -> np.ndarray:
     """Indices or a mask, as indices in the order given."""
     nodes = checks.unmasked(name, sorted(nodes) if isinstance(nodes, Set) else nodes)
     if is_mask(nodes, count):
@@ -121,7 +121,7 @@ def node_set(name: str, nodes: Any, count: int) -> np.ndarray:
 
 
 def labelled_set(
-    name: str, nodes: Any, y: np.ndarray, classes: np.ndarray | None = None, index: NodeIndex | None = None
+    name: str, nodes: object, y: np.ndarray, classes: np.ndarray | None = None, index: NodeIndex | None = None
 ) -> np.ndarray:
     """Sorted indices of nodes that must all be labelled; None means all that are. −1 may be one of `classes`."""
     if nodes is None:
@@ -140,7 +140,9 @@ def _named(row: int, index: NodeIndex | None) -> str:
     return f"number {row}" if index is None or index.ids is None else checks.a_few(index.ids[[row]])
 
 
-def known(y: np.ndarray, train: Any, val: Any, index: NodeIndex | None = None) -> tuple[np.ndarray, np.ndarray | None]:
+def known(
+    y: np.ndarray, train: object, val: object, index: NodeIndex | None = None
+) -> tuple[np.ndarray, np.ndarray | None]:
     """The sorted rows to learn from, and those of `val` if it is given. Given `train`, no other label is read.
 
     −1 means unlabelled. Among signs it may as well be a class, and then `train` must say which nodes are labelled.
@@ -217,7 +219,7 @@ def folds(y: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     return fold
 
 
-def split(y: np.ndarray, train: Any, val: Any, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def split(y: np.ndarray, train: object, val: object, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """The training and validation nodes. Without `val`, a fifth of each class of the `known` nodes validates."""
     rows, val = known(y, train, val)
     if val is not None:
@@ -226,7 +228,7 @@ def split(y: np.ndarray, train: Any, val: Any, rng: np.random.Generator) -> tupl
     return rows[~held], rows[held]
 
 
-def class_weights(class_weight: Any, classes: np.ndarray, codes: np.ndarray) -> np.ndarray:
+def class_weights(class_weight: object, classes: np.ndarray, codes: np.ndarray) -> np.ndarray:
     """A weight for each of these labels; together they sum to 1."""
     if class_weight is None:
         weights = np.ones(len(codes))

@@ -70,7 +70,7 @@ def are_bands(values: np.ndarray, count: np.ndarray) -> bool:
     return not steps[np.diff(count[order]) == 0].any() and bool((steps >= 0).all() or (steps <= 0).all())
 
 
-def counts_links(X: Any, A: sp.csr_array, names: Sequence[str] | None = None) -> np.ndarray:
+def counts_links(X: object, A: sp.csr_array, names: Sequence[str] | None = None) -> np.ndarray:
     """The mask of the columns of X that only repeat what the graph A says of its nodes.
 
     >>> A = sp.csr_array(np.tri(30, k=-1))
@@ -81,7 +81,7 @@ def counts_links(X: Any, A: sp.csr_array, names: Sequence[str] | None = None) ->
     return likeness(X, A) >= np.where(is_named_so, RELATED, ALIKE)
 
 
-def counts_held_out(X: Any, graph: sp.csr_array, edges: np.ndarray) -> np.ndarray:
+def counts_held_out(X: object, graph: sp.csr_array, edges: np.ndarray) -> np.ndarray:
     """The mask of the columns of X that count links, and match `graph` far better once it has `edges` [m, 2] back."""
     whole = checks.canonical(unweighted(graph) + sp.csr_array((np.ones(len(edges)), edges.T), shape=graph.shape))
     with_edges = likeness(X, whole)

@@ -99,12 +99,12 @@ class Columns:
         return sp.hstack([checks.canonical(dense), *indicators], format="csr") if indicators else dense
 
 
-def is_table(X: Any) -> bool:
+def is_table(X: object) -> bool:
     """Whether X has named columns, each of its own type."""
     return is_labelled_table(X) or (hasattr(type(X), "__arrow_c_stream__") and hasattr(type(X), "columns"))
 
 
-def names(X: Any) -> list[str] | None:
+def names(X: object) -> list[str] | None:
     """The names of a table's columns, if they tell the columns apart."""
     if not is_table(X):
         return None
@@ -234,7 +234,7 @@ def _as_frame(X: Any) -> Any:
     return X.to_frame() if X.ndim == 1 else X
 
 
-def _as_arrow(X: Any) -> Any:
+def _as_arrow(X: object) -> Any:
     import pyarrow  # slow to import
 
     return pyarrow.table(X)
@@ -277,7 +277,7 @@ def _seconds(times: np.ndarray) -> np.ndarray:
     return (times - np.zeros((), times.dtype)) / np.timedelta64(1, "s")
 
 
-def _text(codes: np.ndarray, values: list[Any], declared: bool = False) -> Text:
+def _text(codes: np.ndarray, values: list[object], declared: bool = False) -> Text:
     """The column with these distinct values, where the code −1 is an empty cell. Values spelt alike become one."""
     code_of: dict[str, int] = {}
     spelt = ["" if value is None else spelling(value).strip() for value in [*values, None]]

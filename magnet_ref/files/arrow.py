@@ -32,10 +32,10 @@ def strings(values: Iterable[str]) -> Strings:
     return pa.array(values, pa.string())
 
 
-def as_text(values: Iterable[Any]) -> Strings:
+def as_text(values: Iterable[object]) -> Strings:
     """Ids or attributes as a table would hold them: 7.0 is 7, a list is 0,1,0, and None or NaN is empty."""
 
-    def text(value: Any) -> str:
+    def text(value: object) -> str:
         if type(value) is str and value.isascii():
             return value.strip()
         if isinstance(value, list | np.ndarray):

@@ -21,7 +21,7 @@ from .. import memory
 from ..data.headers import weight_names
 from ..graphs.index import as_ids
 from .arrow import array, as_text, pa, parquet, pc
-from .graph import Graph, assemble, check_size, counted_ids, number_ids
+from .graph import Graph, TwoWay, assemble, check_size, counted_ids, number_ids
 from .options import InputError, InputFile, shown
 from .table import Table
 from .text import MAX_BYTES, MAX_CELLS, MAX_LINES, TREES, decode
@@ -251,7 +251,9 @@ def _by_name(records: list[dict[Any, Any]], defaults: dict[str, Any]) -> Attribu
     return {str(name): [record.get(name, defaults.get(name)) for record in records] for name in names}
 
 
-def _from_igraph(file: InputFile, G: Any, ids: Sequence[Any], name: str | None = None, two_way: Any = None) -> Graph:
+def _from_igraph(
+    file: InputFile, G: Any, ids: Sequence[Any], name: str | None = None, two_way: TwoWay | None = None
+) -> Graph:
     """The attribute `name` takes the place of `ids`, if it tells all the nodes apart."""
     nodes = _attributes(G.vs)
     nodes.pop("id", None)
@@ -262,7 +264,7 @@ def _from_igraph(file: InputFile, G: Any, ids: Sequence[Any], name: str | None =
 
 
 def _from_lists(
-    file: InputFile, ids: Sequence[Any], nodes: Attributes, ends: np.ndarray, edges: Attributes, two_way: Any
+    file: InputFile, ids: Sequence[Any], nodes: Attributes, ends: np.ndarray, edges: Attributes, two_way: TwoWay
 ) -> Graph:
     if two_way is True and file.options.directed:  # the libraries do not keep the order of the ends
         raise file.error(None, "the file declares its edges undirected", "Declare them directed in the file")

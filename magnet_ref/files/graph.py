@@ -5,10 +5,13 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import ArrayLike
 
 from .. import checks, memory
 from .arrow import Strings, array, joined, matches, pa, pc
 from .options import InputFile, Reading, shown
+
+TwoWay = bool | np.ndarray  # for all the edges, or for each
 
 MAX_NODES = 50_000_000
 BYTES_PER_NODE = 100  # for its id, as a Python string
@@ -100,7 +103,7 @@ def note_lookalikes(file: InputFile, what: str, distinct: Strings) -> None:
 
 
 def assemble(
-    file: InputFile, ids: np.ndarray, u: np.ndarray, v: np.ndarray, weights: Any, two_way: Any = False
+    file: InputFile, ids: np.ndarray, u: np.ndarray, v: np.ndarray, weights: ArrayLike | None, two_way: TwoWay = False
 ) -> Graph:
     """The graph with the edges u → v, and also v → u where `two_way`. Repeats add up if there are weights."""
     if not len(ids):
@@ -131,7 +134,9 @@ def assemble(
     return Graph(checks.canonical(A), ids, weights is not None, duplicates, file.reading)
 
 
-def _matrix(n: int, u: np.ndarray, v: np.ndarray, weights: np.ndarray | None, rows: Any) -> tuple[sp.csr_array, int]:
+def _matrix(
+    n: int, u: np.ndarray, v: np.ndarray, weights: np.ndarray | None, rows: np.ndarray | slice
+) -> tuple[sp.csr_array, int]:
     """The matrix of the edges in `rows`, and how many of them repeat another."""
     u = u[rows]
     v = v[rows]

@@ -77,7 +77,7 @@ def flag(kind: str, option: str, value: bool = True) -> str:
     return ("--" if value else "--no-") + (option if kind == "edges" else f"{kind}-{option}")
 
 
-def listed(values: Any) -> list[str]:
+def listed(values: object) -> list[str]:
     """An option's values, given as a list, or as text with commas."""
     if not isinstance(values, list | tuple):
         values = [] if values is None else str(values).split(",")

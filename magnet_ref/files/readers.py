@@ -67,7 +67,7 @@ def read_graph(source: Any, /, *, num_nodes: int | None = None, **options: Any) 
     return graph
 
 
-def read_labels(path: Any, nodes: Ids = (), **options: Any) -> Labels:
+def read_labels(path: object, nodes: Ids = (), **options: Any) -> Labels:
     """Read a table of ids and labels. An empty label means unlabelled.
 
     Parameters
@@ -88,7 +88,7 @@ def read_labels(path: Any, nodes: Ids = (), **options: Any) -> Labels:
     return labels_of(_node_table(path, "labels", nodes, options))
 
 
-def read_features(path: Any, nodes: Ids = (), **options: Any) -> Features:
+def read_features(path: object, nodes: Ids = (), **options: Any) -> Features:
     """Read a table of ids and features: numbers or text, with or without empty cells.
 
     Parameters
@@ -106,7 +106,7 @@ def read_features(path: Any, nodes: Ids = (), **options: Any) -> Features:
     return features_of(_node_table(path, "features", nodes, options))
 
 
-def read_pairs(path: Any, nodes: Ids, **options: Any) -> Pairs:
+def read_pairs(path: object, nodes: Ids, **options: Any) -> Pairs:
     """Read a table of sources and targets, in its order. Repeats are kept.
 
     Parameters
@@ -131,12 +131,12 @@ def read_pairs(path: Any, nodes: Ids, **options: Any) -> Pairs:
     return pairs(table, known)
 
 
-def _input(source: Any, kind: str, options: dict[str, Any]) -> InputFile:
+def _input(source: object, kind: str, options: dict[str, Any]) -> InputFile:
     name = source.reading.file if isinstance(source, Graph) else source
     return InputFile(name if isinstance(name, str | os.PathLike) else f"the {type(source).__name__}", kind, options)
 
 
-def _is_path_or_table(source: Any) -> bool:
+def _is_path_or_table(source: object) -> bool:
     return isinstance(source, str | os.PathLike) or hasattr(source, "to_csv") or hasattr(source, "__arrow_c_stream__")
 
 
@@ -160,7 +160,7 @@ def _load(file: InputFile, source: Any, known: Strings) -> Table | Graph:
     return read_table(file, without_attributes(file, text) if file.kind == "edges" else text, known)
 
 
-def _node_table(source: Any, kind: str, nodes: Ids, options: dict[str, Any]) -> Table:
+def _node_table(source: object, kind: str, nodes: Ids, options: dict[str, Any]) -> Table:
     file = _input(source, kind, options)
     found = source if isinstance(source, Graph) else _load(file, source, as_text(nodes))
     if isinstance(found, Table):
@@ -173,7 +173,7 @@ def _node_table(source: Any, kind: str, nodes: Ids, options: dict[str, Any]) -> 
     return Table(file, columns, range(1, len(found.nodes) + 1), ["(id)", *found.attributes])
 
 
-def _are_rows(file: InputFile, source: Any) -> bool:
+def _are_rows(file: InputFile, source: object) -> bool:
     """Whether this is a list of rows. Lists of whole numbers that have an `edge_index`'s shape are one."""
     if not isinstance(source, list) or not all(isinstance(row, tuple | list) for row in source):
         return False
@@ -196,7 +196,7 @@ def _rows(file: InputFile, rows: list[Sequence[Any]]) -> Graph:
     return assemble(file, array(ids), u, v, [row[2] for row in rows] if widths == {3} else file.options.weight)
 
 
-def _edge_index(file: InputFile, source: Any, num_nodes: int | None) -> Graph:
+def _edge_index(file: InputFile, source: object, num_nodes: int | None) -> Graph:
     file.reading.format = "edge_index"
     ends = checks.unmasked("the edge_index", source)
     if ends.ndim != 2 or 2 not in ends.shape or ends.dtype.kind not in "iu":

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Sequence
-from typing import Any
 
 from ..atomic import FilePath, atomic_write
 
@@ -11,7 +10,7 @@ _FORMULA = re.compile(rf"(?!-[0-9]+(\.[0-9]+)?(e[-+]?[0-9]+)?\Z){FORMULA}")
 _NEEDS_QUOTES = re.compile(r'^[#%]|\s#|[",;\t\r\n]')
 
 
-def write_table(path: FilePath, header: Sequence[str], columns: Sequence[Collection[Any]]) -> None:
+def write_table(path: FilePath, header: Sequence[str], columns: Sequence[Collection[object]]) -> None:
     """Write columns of equal length as UTF-8 CSV, atomically. `None` is an empty cell.
 
     Text that a spreadsheet would run as a formula gets a leading apostrophe, which the readers take off again.
@@ -41,11 +40,11 @@ def write_table(path: FilePath, header: Sequence[str], columns: Sequence[Collect
         file.writelines(map(_line, zip(*columns, strict=True)))
 
 
-def _line(row: Sequence[Any]) -> bytes:
+def _line(row: Sequence[object]) -> bytes:
     return (",".join(map(_cell, row)) + "\n").encode()
 
 
-def _cell(value: Any) -> str:
+def _cell(value: object) -> str:
     text = "" if value is None else str(value)
     if _FORMULA.match(text):
         text = "'" + text

@@ -13,7 +13,7 @@ ABSENT = -1  # the row of an id that no node has
 MANY_IDS = 100_000  # from here on, Arrow finds text so much faster than a dict that it repays its import
 
 
-def as_ids(values: Any) -> np.ndarray:
+def as_ids(values: object) -> np.ndarray:
     """A collection of ids as a vector: int64 if all are integers, and otherwise objects. A tuple is one id.
 
     >>> as_ids([3, 1]), as_ids([(0, 1), "a"])
@@ -42,7 +42,7 @@ def spelling(value: object) -> str:
     return str(int(value)) if isinstance(value, float | np.floating) and value.is_integer() else str(value)
 
 
-def is_labelled_table(value: Any) -> bool:
+def is_labelled_table(value: object) -> bool:
     """Whether `value` is a Series or a DataFrame, told without importing pandas."""
     return hasattr(type(value), "iloc")
 
@@ -92,7 +92,7 @@ class NodeIndex:
             rows[unmatched] = _find_objects(list(map(spelling, ids.tolist())), list(map(spelling, keys[unmatched])))
         return rows
 
-    def rows(self, name: str, keys: Any) -> np.ndarray:
+    def rows(self, name: str, keys: object) -> np.ndarray:
         """The row of each of `keys`, which must all be nodes. `name` is the argument that holds them."""
         keys = as_ids(keys)
         try:
@@ -108,7 +108,7 @@ class NodeIndex:
             )
         return rows
 
-    def distinct_rows(self, name: str, keys: Any) -> np.ndarray:
+    def distinct_rows(self, name: str, keys: object) -> np.ndarray:
         """`rows`, where no node may come twice."""
         rows = self.rows(name, keys)
         repeated = np.flatnonzero(np.bincount(rows) > 1)
@@ -219,6 +219,6 @@ def _find_integers(ids: np.ndarray, keys: np.ndarray) -> np.ndarray:
     return np.where(ids[rows] == keys, rows, ABSENT)
 
 
-def _find_objects(ids: list[Any], keys: list[Any]) -> np.ndarray:
+def _find_objects(ids: list[object], keys: list[object]) -> np.ndarray:
     row_of = dict(zip(ids, range(len(ids)), strict=True))
     return np.fromiter(map(row_of.get, keys, repeat(ABSENT)), np.int64, len(keys))

@@ -32,7 +32,7 @@ class GraphWithIds:
     nodes: np.ndarray
 
 
-def adjacency(A: Any, stay: bool = False) -> sp.csr_array:
+def adjacency(A: object, stay: bool = False) -> sp.csr_array:
     """The adjacency matrix of any kind of graph, with its rows in the order of `nodes(A)`.
 
     Parameters
@@ -99,19 +99,19 @@ def with_ids(A: sp.csr_array, index: NodeIndex) -> sp.csr_array | GraphWithIds:
     return A if index.ids is None else GraphWithIds(A, index.ids)
 
 
-def _order(matrix: Any) -> int:
+def _order(matrix: object) -> int:
     return int(matrix.shape[0]) if hasattr(matrix, "shape") else len(checks.imported(matrix))
 
 
-def _is_networkx(A: Any) -> bool:
+def _is_networkx(A: object) -> bool:
     return hasattr(type(A), "is_multigraph")
 
 
-def _is_pyg(A: Any) -> bool:
+def _is_pyg(A: object) -> bool:
     return hasattr(type(A), "edge_attrs")
 
 
-def _has_ids(A: Any) -> bool:
+def _has_ids(A: object) -> bool:
     return hasattr(A, "adjacency") and hasattr(A, "nodes")
 
 
@@ -169,7 +169,9 @@ def _pyg_matrix(data: Any) -> sp.sparray:
     return _edge_matrix(ends[0], ends[1], None if weights is None else checks.host(weights).reshape(-1), count)
 
 
-def _edge_matrix(sources: np.ndarray, targets: np.ndarray, weights: Any, count: int) -> sp.sparray:
+def _edge_matrix(
+    sources: np.ndarray, targets: np.ndarray, weights: np.ndarray | list[object] | None, count: int
+) -> sp.sparray:
     ends = sources.astype(np.int32), targets.astype(np.int32)
     if weights is None:
         return sp.csr_array((np.ones(len(sources), bool), ends), shape=(count, count))  # True + True is True

@@ -96,4 +96,5 @@ class Architecture(NamedTuple):
 
 
 def no_edges(A: sp.csr_array, phase: str) -> Polar:
+    """An operator's `build` under which each node sees only itself."""
     return Polar.real(matrices.identity(A))

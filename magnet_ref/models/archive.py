@@ -47,7 +47,7 @@ TAGS = {
 }
 
 
-def to_json(value: Any, arrays: Arrays, path: str = "") -> Any:
+def to_json(value: object, arrays: Arrays, path: str = "") -> Any:
     """`value` in a form that JSON keeps. Its arrays go into `arrays`, named by the path of keys that leads to each.
 
     A subclass comes back as its plain type, if that is equal.
@@ -81,7 +81,7 @@ def to_json(value: Any, arrays: Arrays, path: str = "") -> Any:
     )
 
 
-def from_json(value: Any, arrays: Arrays) -> Any:
+def from_json(value: object, arrays: Arrays) -> Any:
     """What `to_json` was given."""
     if isinstance(value, list):
         return value if set(map(type, value)) <= JSON_SCALARS else [from_json(item, arrays) for item in value]

@@ -114,7 +114,7 @@ class Estimator(Learned):
         """The q that was given, chosen or learned; 0 for the real kinds of layer."""
         return float(self.architecture_.q)
 
-    def propagation_matrix(self, A: Any) -> sp.csr_array:
+    def propagation_matrix(self, A: object) -> sp.csr_array:
         """The matrix that the fitted layers multiply by.
 
         Parameters
@@ -130,7 +130,7 @@ class Estimator(Learned):
         polar = architecture.polar(matrices.graph(A, architecture.self_loops))
         return architecture.operator.at(polar, self.q_)
 
-    def embed(self, A: Any, X: Any = None) -> np.ndarray:
+    def embed(self, A: object, X: object = None) -> np.ndarray:
         """The last layer's output.
 
         Parameters
@@ -192,7 +192,7 @@ class Estimator(Learned):
             checks.integer("rng, if it is not None or a Generator,", self.rng, 0)
         return int(np.random.default_rng(self.rng).integers(2**63))
 
-    def _forward(self, A: Any, X: Any = None) -> tuple[Network, Array]:
+    def _forward(self, A: object, X: object = None) -> tuple[Network, Array]:
         """`forward` for this model's own network. A may be what `given.for_model` has made already."""
         architecture = fitted_architecture(self)
         data = A if isinstance(A, ForModel) else given.for_model(self, A, X)
@@ -254,12 +254,6 @@ def forward(
         if not ops.xp.isfinite(Z.sum()):
             raise ValueError(f"X is so large that {architecture.dtype} overflows; give it in the units used for fit")
     return network, Z
-
-
-def softmax(logits: np.ndarray) -> np.ndarray:
-    """Probabilities [rows, classes] from logits [rows, 1, classes], in float64 so that sure ones can be ranked."""
-    odds = np.exp(np.subtract(logits[:, 0], logits.max(axis=2), dtype=np.float64))
-    return odds / odds.sum(axis=1, keepdims=True)
 
 
 def state_of(model: Estimator, kind: type[Estimator]) -> State:

@@ -53,11 +53,11 @@ class Fitted(Protocol):
     reading_: dict[str, Any] | None
 
 
-UNLABELLED: Any = object()  # the `y` of a task that has no labels for nodes
+UNLABELLED = object()  # the `y` of a task that has no labels for nodes
 
 
 def for_fit(
-    A: Any, X: Any, self_loops: str, stay: bool = False, y: Any = UNLABELLED, train: Any = None, val: Any = None
+    A: Any, X: Any, self_loops: str, stay: bool = False, y: object = UNLABELLED, train: Any = None, val: Any = None
 ) -> ForFit:
     """Check the arguments of `fit`, join them by id, and decide how a table of features becomes numbers."""
     adjacency = matrices.graph(A, self_loops, stay)
@@ -96,7 +96,7 @@ def remember(model: Fitted, data: ForFit, knows_nodes: bool, by_features: bool =
     model.fingerprint_ = Fingerprint.of(data.A, data.X if by_features else None) if knows_nodes else None
 
 
-def for_model(model: Fitted, A: Any, X: Any) -> ForModel:
+def for_model(model: Fitted, A: object, X: object) -> ForModel:
     """Check the arguments of a prediction, treat the features as in the fit, and find the nodes that `model` knows."""
     adjacency = matrices.graph(A, model.architecture_.self_loops, stay=True)
     nodes = intake.nodes(A)

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.special import softmax
 
 from .. import metrics
 from ..backends import Array, Backend, gpu_memory
 from ..data.splits import TASKS, with_reverses
 from ..nn.network import Network
 from . import ranking
-from .estimator import softmax
 from .heuristics import heuristics
 from .ranking import EDGE
 from .walk_head import PairScorer
@@ -78,7 +78,7 @@ class Applied:
                     rows = by_source[start : start + WALK_BATCH]
                     logits[rows] = self.walks.logits(pairs[rows], logits[rows])
                     progress.advance()
-        return softmax(logits[:, None])
+        return softmax(logits.astype(np.float64), axis=1)  # in float64, so that sure ones can still be ranked
 
     @gpu_memory()
     def recommend(self, sources: np.ndarray, k: int, missing: float) -> tuple[np.ndarray, np.ndarray]:

@@ -86,7 +86,7 @@ class LinkPredictor(Estimator, LearnedOfLinks):
         return "walks" if self.walk_head_ else head
 
     @gpu_memory()
-    def fit(self, A: Any, X: Any = None, train: Any = None, val: Any = None) -> Self:
+    def fit(self, A: object, X: object = None, train: object = None, val: object = None) -> Self:
         """Train on a graph, keeping the weights and the "auto" settings that do best on validation pairs.
 
         Parameters
@@ -132,7 +132,7 @@ class LinkPredictor(Estimator, LearnedOfLinks):
             warnings.warn("training was interrupted; the model keeps the best weights so far", stacklevel=3)
         return self
 
-    def predict_proba(self, A: Any, X: Any, pairs: Any) -> np.ndarray:
+    def predict_proba(self, A: object, X: object, pairs: object) -> np.ndarray:
         """The probability of each class for each pair, given the graph.
 
         Edges, reversed edges and unlinked pairs are taken to be equally common, as they are in `split_links`.
@@ -154,16 +154,16 @@ class LinkPredictor(Estimator, LearnedOfLinks):
         data = self._given(A, X)
         return self._apply(data).probabilities(ids.pairs("pairs", pairs, data.nodes))
 
-    def predict(self, A: Any, X: Any, pairs: Any) -> np.ndarray:
+    def predict(self, A: object, X: object, pairs: object) -> np.ndarray:
         """The likeliest class [m] of each pair. The parameters are those of `predict_proba`."""
         return self.predict_proba(A, X, pairs).argmax(axis=1)
 
-    def score(self, A: Any, X: Any, pairs: Any, labels: Any) -> float:
+    def score(self, A: object, X: object, pairs: object, labels: object) -> float:
         """The accuracy on held-out pairs. The parameters are those of `evaluate`."""
         applied, examples = self._tested(A, X, pairs, labels)
         return metrics.accuracy(examples.labels, applied.probabilities(examples.pairs).argmax(axis=1))
 
-    def evaluate(self, A: Any, X: Any, pairs: Any, labels: Any) -> dict[str, float]:
+    def evaluate(self, A: object, X: object, pairs: object, labels: object) -> dict[str, float]:
         """The scores on held-out pairs. Their edges are first taken out of A, if they are still in it.
 
         Parameters
@@ -189,7 +189,9 @@ class LinkPredictor(Estimator, LearnedOfLinks):
                 scores[f"{key}@{TOP}"] = found[key]
         return scores
 
-    def evaluate_recommendations(self, A: Any, X: Any, pairs: Any, labels: Any, k: int = TOP) -> dict[str, Any]:
+    def evaluate_recommendations(
+        self, A: object, X: object, pairs: object, labels: object, k: int = TOP
+    ) -> dict[str, Any]:
         """How many held-out edges `recommend` finds, beside the best of three heuristics on the same sources.
 
         The sources are those of the pairs labelled 1, or on a large graph a fixed sample of up to 2,000 of them.
@@ -214,7 +216,7 @@ class LinkPredictor(Estimator, LearnedOfLinks):
         return applied.recall(examples.pairs[examples.labels == EDGE], checks.integer("k", k, 1))
 
     def recommend(
-        self, A: Any, X: Any = None, sources: Any = None, k: int = TOP, missing: float = MISSING
+        self, A: object, X: object = None, sources: object = None, k: int = TOP, missing: float = MISSING
     ) -> tuple[np.ndarray, np.ndarray]:
         """The likeliest new targets of each source, exactly and best first.
 
@@ -252,7 +254,7 @@ class LinkPredictor(Estimator, LearnedOfLinks):
         rng = np.random.default_rng([seed, 4])
         return fit_walk_head(applied.network.ops, applied.A, val, applied.network_logits, settings, rng)
 
-    def _given(self, A: Any, X: Any) -> ForModel:
+    def _given(self, A: object, X: object) -> ForModel:
         fitted_architecture(self)
         return given.for_model(self, A, X)
 
@@ -262,7 +264,7 @@ class LinkPredictor(Estimator, LearnedOfLinks):
         walks = self.walk_head_.on(network.ops, A) if self.walk_head_ else None
         return Applied(self.task_, A, network, Z, walks, self.progress)
 
-    def _tested(self, A: Any, X: Any, pairs: Any, labels: Any) -> tuple[Applied, LabelledPairs]:
+    def _tested(self, A: object, X: object, pairs: object, labels: object) -> tuple[Applied, LabelledPairs]:
         """The model on the graph without these pairs, and the pairs as rows."""
         data = self._given(A, X)
         examples = checked_examples("pairs and labels", (pairs, labels), data.nodes, self.task_)

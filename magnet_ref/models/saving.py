@@ -163,7 +163,7 @@ def require_names(name: str, values: Any, count: int | None) -> None:
 def from_format_1(header: State, arrays: archive.Arrays) -> State:
     """The state in a file of format 1. Its arrays are found by name, its tags have no mark, and it has no tables."""
 
-    def marked(value: Any) -> Any:
+    def marked(value: object) -> Any:
         if isinstance(value, dict):
             return {archive.MARK + tag: marked(content) for tag, content in value.items()}
         return list(map(marked, value)) if isinstance(value, list) else value
