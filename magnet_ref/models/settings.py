@@ -57,7 +57,8 @@ classes_ : array
 conv_, q_, architecture_
     The kind of layer, q and the other settings of the network, with every "auto" decided.
 weights_ : dict of arrays
-    `conv0.weight` [K + 1, in, out], `conv0.bias` [out], and so on to `head.weight` and `head.bias`.
+    `conv0.weight` [terms, in, out], `conv0.bias` [out], and so on to `head.weight` and `head.bias`.
+    A Chebyshev layer has K + 1 terms, and the others one.
 history_ : History
     The loss and the accuracy of each epoch, and the epoch that was kept.
 trials_ : list of Trial
