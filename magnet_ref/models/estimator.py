@@ -24,7 +24,8 @@ from .features import Encoder
 from .given import ForModel
 from .identity import Fingerprint, OtherGraph
 from .saving import State, require
-from .selection import Trial
+from .selection import Trial, set_up_threads
+from .work import both
 
 
 class Learned:
@@ -249,8 +250,14 @@ def forward(
     network = architecture.network(ops, encoder.width, classes, weights)
     A = architecture.weighed(data.A)
     with np.errstate(all="ignore"):
-        encoded = encoder.encode(ops, A, data.X, architecture.dtype, fitted_rows=data.fitted_rows)
-        Z, _ = network.embed(network.on(architecture.polar(A), encoded))
+        encoded, polar = both(
+            lambda: encoder.encode(ops, A, data.X, architecture.dtype, fitted_rows=data.fitted_rows),
+            lambda: architecture.polar(A),
+            set_up_threads(ops, A),
+        )
+        graph = network.on(polar, encoded)
+        del polar  # it is large, and the graph has its own copy
+        Z, _ = network.embed(graph)
         if not ops.xp.isfinite(Z.sum()):
             raise ValueError(f"X is so large that {architecture.dtype} overflows; give it in the units used for fit")
     return network, Z

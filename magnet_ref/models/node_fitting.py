@@ -1,9 +1,11 @@
 """Training a node classifier's networks on the folds of one graph's labels."""
 
+from functools import cached_property
 from threading import Event
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
 from .. import memory
 from ..backends import Backend, get_backend
@@ -21,7 +23,7 @@ from .candidates import Candidate, Settings
 from .features import Encoder
 from .folds import Fold, Folds
 from .given import ForFit
-from .work import Progress, side_by_side
+from .work import Progress, both, side_by_side
 
 
 class Order(NamedTuple):
@@ -66,7 +68,11 @@ class NodeFitter:
         train, val = np.split(folds.rows, [len(folds.folds[0].weights)])
         self.order, self.reach = by_reach(data.A, train, val, deepest.hops)
         self.order[: len(folds.rows)] = folds.rows
-        self.ordered = data.A[self.order][:, self.order].sorted_indices()
+
+    @cached_property
+    def ordered(self) -> sp.csr_array:
+        """A, with its nodes in `order`."""
+        return self.data.A[self.order][:, self.order].sorted_indices()
 
     def run(self, orders: list[Order]) -> list[list[Outcome]]:
         """Each order's outcomes, fold by fold. The number of threads changes none of them.
@@ -94,9 +100,11 @@ class NodeFitter:
         reach = self.reach
         if len(order.folds[0].weights) > reach.backward[0]:  # the labels that were held out now send gradients too
             reach = Reach(reach.forward, reach.forward)
-        _, X = self.features(order.candidate)
+        threads = selection.set_up_threads(ops, self.data.A)
+        (_, X), polar = both(lambda: self.features(order.candidate), lambda: self.polar(architecture), threads)
         network, _ = self.network(ops, order.candidate)
-        graph = network.on(self.polar(architecture), X, reach, self.order)
+        graph = network.on(polar, X, reach, self.order)
+        del polar
         if order.is_last:
             self.polars.clear()
         network.layers[0].prepare(graph)

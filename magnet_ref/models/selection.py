@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import scipy.sparse as sp
 
+from ..backends import Backend, on_device
 from ..graphs.matrices import is_signed
 from ..nn.parameters import Weights
 from ..nn.training import History
@@ -53,6 +54,11 @@ class Run(NamedTuple):
 def is_large(A: sp.csr_array) -> bool:
     """Whether a search must be sparing."""
     return A.shape[0] >= LARGE_NODES or A.nnz >= LARGE_EDGES
+
+
+def set_up_threads(ops: Backend, A: sp.csr_array) -> int:
+    """How many threads may prepare the matrix and the features. A GPU's current device belongs to one thread."""
+    return getattr(ops, "threads", 1) if is_large(A) and not on_device(A) else 1
 
 
 def is_weighted(A: sp.csr_array) -> bool:

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from threading import Event, Lock
 from typing import Self, TypeVar
 
@@ -15,6 +16,7 @@ logger = logging.getLogger("magnet_ref")
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
+Other = TypeVar("Other")
 
 
 def side_by_side(function: Callable[[Job], Result], jobs: Sequence[Job], threads: int, stop: Event) -> list[Result]:
@@ -33,6 +35,19 @@ def side_by_side(function: Callable[[Job], Result], jobs: Sequence[Job], threads
         except BaseException:
             stop.set()
             raise
+
+
+def both(first: Callable[[], Result], second: Callable[[], Other], threads: int) -> tuple[Result, Other]:
+    """Two results, found at the same time if there are two `threads`. NumPy and SciPy release the GIL as they work.
+
+    >>> both(lambda: 1, lambda: "two", threads=2)
+    (1, 'two')
+    """
+    if threads < 2:
+        return first(), second()
+    with ThreadPoolExecutor(1, thread_name_prefix="magnet-ref-fit") as pool:
+        later = pool.submit(copy_context().run, second)  # the context holds NumPy's error state
+        return first(), later.result()
 
 
 class Bar(tqdm):
