@@ -18,7 +18,7 @@ import numpy as np
 import magnet_ref as mr
 from magnet_ref import cli
 from magnet_ref.backends import get_backend
-from magnet_ref.models.assessment import label_propagation
+from magnet_ref.models.nodes.assessment import label_propagation
 
 from .runner import SPLITS, Runner, parser, running, show
 

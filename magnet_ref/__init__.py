@@ -9,9 +9,9 @@ from .graphs.generators import dsbm
 from .graphs.matrices import hermitian_adjacency, magnetic_laplacian
 from .graphs.operators import propagation_matrix
 from .graphs.spectral import fourier_transform, inverse_fourier_transform, spectral_filter, spectrum
-from .models.links import LinkPredictor
+from .models.links.predictor import LinkPredictor
 from .models.loading import load
-from .models.nodes import NodeClassifier
+from .models.nodes.classifier import NodeClassifier
 from .models.tuning import tune
 from .nn.functional import chebyshev_conv, complex_relu
 

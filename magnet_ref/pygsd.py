@@ -16,8 +16,8 @@ from .graphs.operators import propagation_matrix
 from .models import given
 from .models.estimator import checked_seed, fitted_architecture, given_architecture, require_known_nodes
 from .models.features import Encoder
-from .models.links import LinkPredictor
-from .models.nodes import NodeClassifier
+from .models.links.predictor import LinkPredictor
+from .models.nodes.classifier import NodeClassifier
 from .nn.parameters import Weights
 from .nn.training import History
 

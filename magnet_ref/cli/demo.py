@@ -8,7 +8,7 @@ import numpy as np
 from .. import plot
 from ..datasets import per_class_split
 from ..graphs.generators import dsbm
-from ..models.nodes import NodeClassifier
+from ..models.nodes.classifier import NodeClassifier
 from . import common, fitting
 from .common import Args, Findings
 

@@ -13,11 +13,11 @@ from ..files import Joined
 from ..graphs import matrices
 from ..graphs.matrices import FLOWS
 from ..graphs.operators import CONVS
-from ..models import candidates
 from ..models.architecture import WEIGHINGS
-from ..models.blend import Blend
 from ..models.estimator import checked_seed
-from ..models.nodes import NodeClassifier
+from ..models.nodes import candidates
+from ..models.nodes.blend import Blend
+from ..models.nodes.classifier import NodeClassifier
 from ..models.space import Space
 from ..models.tuning import TRIALS, Model, tune
 from .common import Args, Findings, add_plot, whole

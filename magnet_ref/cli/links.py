@@ -10,9 +10,9 @@ from ..data import leaks, tables
 from ..data.splits import TASKS, CannotSplit, LabelledPairs, split_links
 from ..files import Joined, shown, write_table
 from ..graphs import intake
-from ..models.link_scoring import HITS, can_recommend, link_scores
-from ..models.links import HEADS, TOP, LinkPredictor
-from ..models.ranking import EDGE
+from ..models.links.link_scoring import HITS, can_recommend, link_scores
+from ..models.links.predictor import HEADS, TOP, LinkPredictor
+from ..models.links.ranking import EDGE
 from . import common, fitting
 from .common import Args, Findings
 

@@ -11,10 +11,10 @@ from .. import plot
 from ..data import labels, tables
 from ..files import Joined, shown, write_table
 from ..graphs.matrices import is_signed
-from ..models import assessment, candidates
-from ..models.assessment import Method, Tested, label_propagation
-from ..models.folds import FOLDS
-from ..models.nodes import NodeClassifier, known_labels
+from ..models.nodes import assessment, candidates
+from ..models.nodes.assessment import Method, Tested, label_propagation
+from ..models.nodes.classifier import NodeClassifier, known_labels
+from ..models.nodes.folds import FOLDS
 from . import common, fitting
 from .common import Args, Findings
 

@@ -10,7 +10,7 @@ from ..graphs.index import ABSENT, as_ids, spelling
 from ..models import given
 from ..models.estimator import Estimator
 from ..models.identity import OtherFeatures, OtherGraph
-from ..models.links import LinkPredictor
+from ..models.links.predictor import LinkPredictor
 from ..models.loading import load
 from . import common, fitting, links, nodes
 from .common import Args, Findings

@@ -6,8 +6,8 @@ from .. import checks
 from ..atomic import FilePath
 from . import saving
 from .estimator import Estimator, restored
-from .links import LinkPredictor
-from .nodes import NodeClassifier
+from .links.predictor import LinkPredictor
+from .nodes.classifier import NodeClassifier
 
 KINDS: dict[str, type[Estimator]] = {"NodeClassifier": NodeClassifier, "LinkPredictor": LinkPredictor}
 

@@ -10,10 +10,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..graphs.matrices import is_signed
-from . import candidates, selection
-from .candidates import Settings
+from . import selection
 from .estimator import Estimator, checked_seed
-from .nodes import NodeClassifier
+from .nodes import candidates
+from .nodes.candidates import Settings
+from .nodes.classifier import NodeClassifier
 
 Values = dict[str, Sequence[Any]]
 

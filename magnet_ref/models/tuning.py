@@ -15,13 +15,14 @@ from .. import checks
 from ..backends import get_backend
 from ..data import labels, pairs, tables
 from ..nn.training import Diverged
-from . import candidates, folds, given
-from .candidates import Settings
+from . import given
 from .estimator import checked_seed
 from .features import Features
 from .given import ForFit
-from .links import LinkPredictor
-from .nodes import NodeClassifier, is_search
+from .links.predictor import LinkPredictor
+from .nodes import candidates, folds
+from .nodes.candidates import Settings
+from .nodes.classifier import NodeClassifier, is_search
 from .space import Space
 from .work import Progress
 

@@ -15,7 +15,8 @@ import magnet_ref as mr
 from magnet_ref.backends import Backend, get_backend, recording
 from magnet_ref.backends.gpu import backend as planning
 from magnet_ref.backends.gpu import schedule
-from magnet_ref.models import identity, ranking
+from magnet_ref.models import identity
+from magnet_ref.models.links import ranking
 
 A, y = mr.dsbm(150, clusters=3, density=0.1)
 A = sp.csr_array(A.astype(float) + sp.eye_array(150, k=0) * (np.arange(150) % 7 == 0))

@@ -18,7 +18,7 @@ from magnet_ref.data import ids, labels
 from magnet_ref.data.pairs import checked_examples
 from magnet_ref.graphs import intake
 from magnet_ref.graphs.index import NodeIndex, as_ids
-from magnet_ref.models.nodes import known_labels
+from magnet_ref.models.nodes.classifier import known_labels
 
 N = 60
 A, Y = mr.dsbm(N, clusters=3, density=0.3)

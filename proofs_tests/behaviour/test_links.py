@@ -13,8 +13,8 @@ import magnet_ref as mr
 from magnet_ref import specification as spec
 from magnet_ref.crosscheck.strategies import charges, graphs
 from magnet_ref.graphs.operators import CONVS
-from magnet_ref.models import ranking
-from magnet_ref.models.sampling import Sampler
+from magnet_ref.models.links import ranking
+from magnet_ref.models.links.sampling import Sampler
 
 A, Y = mr.dsbm(240, clusters=12, kind="cyclic", density=0.02, between=0.5, forward=1)
 X = np.eye(12)[Y]

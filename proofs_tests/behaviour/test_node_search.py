@@ -11,9 +11,10 @@ import scipy.sparse as sp
 
 import magnet_ref as mr
 from magnet_ref.backends import get_backend
-from magnet_ref.models import assessment, scores, selection, work
-from magnet_ref.models.folds import Folds
-from magnet_ref.models.propagation import FAR, FLOOR, NEAR, Seeds, Spreader
+from magnet_ref.models import selection, work
+from magnet_ref.models.nodes import assessment, scores
+from magnet_ref.models.nodes.folds import Folds
+from magnet_ref.models.nodes.propagation import FAR, FLOOR, NEAR, Seeds, Spreader
 from magnet_ref.nn import training
 
 N = 300

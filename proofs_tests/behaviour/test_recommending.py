@@ -12,7 +12,8 @@ import scipy.sparse as sp
 import magnet_ref as mr
 from magnet_ref.cli import main
 from magnet_ref.data import leaks
-from magnet_ref.models import link_search, ranking, walk_fitting, work
+from magnet_ref.models import work
+from magnet_ref.models.links import link_search, ranking, walk_fitting
 
 QUICK = {"conv": "magnet-gcn", "q": 0.05, "hidden": 16, "epochs": 20}
 

@@ -12,7 +12,7 @@ import magnet_ref as mr
 from magnet_ref import specification as spec
 from magnet_ref.backends import get_backend
 from magnet_ref.graphs.walks import Walks
-from magnet_ref.models import walk_examples, walk_fitting, walk_head
+from magnet_ref.models.links import walk_examples, walk_fitting, walk_head
 from magnet_ref.nn.parameters import initial_weights
 from magnet_ref.nn.scorer import Scorer, scorer_shapes
 

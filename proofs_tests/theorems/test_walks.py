@@ -13,7 +13,7 @@ from magnet_ref import specification as spec
 from magnet_ref.backends import get_backend
 from magnet_ref.crosscheck.strategies import charges, graphs
 from magnet_ref.graphs.walks import Walks
-from magnet_ref.models.walk_head import on_cpu
+from magnet_ref.models.links.walk_head import on_cpu
 
 signed_or_not = graphs() | graphs(signed=True)
 lengths = st.integers(1, 3)

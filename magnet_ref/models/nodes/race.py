@@ -10,13 +10,14 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..graphs.matrices import is_signed
-from ..nn.training import History
-from . import candidates, selection, stacking
+from ...graphs.matrices import is_signed
+from ...nn.training import History
+from .. import selection
+from ..selection import Trial
+from . import candidates, stacking
 from .blend import Trained
 from .candidates import Candidate, Settings
 from .node_fitting import NodeFitter, Order
-from .selection import Trial
 
 ENOUGH_TO_STOP = 30  # fewer held-out labels cannot say when to stop
 FIXED_EPOCHS = 100  # how long training then runs

@@ -16,11 +16,11 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from .. import checks
-from ..backends import Backend, SparseMatrix
-from ..graphs import matrices
-from ..graphs.index import ABSENT
-from ..nn.blocks import Blocks
+from ... import checks
+from ...backends import Backend, SparseMatrix
+from ...graphs import matrices
+from ...graphs.index import ABSENT
+from ...nn.blocks import Blocks
 from .scores import Scores, class_blocks, likeliest
 
 FLOOR = 0.2  # a class that gets under this share of an even split has about as little evidence as one that gets none

@@ -5,13 +5,13 @@ from collections.abc import Callable
 import numpy as np
 import scipy.sparse as sp
 
-from .. import memory
-from ..backends import Array, Backend
-from ..graphs.matrices import rows_of
-from ..nn.heads import HermitianHead
-from ..nn.network import Network
+from ... import memory
+from ...backends import Array, Backend
+from ...graphs.matrices import rows_of
+from ...nn.heads import HermitianHead
+from ...nn.network import Network
+from ..work import Progress
 from .walk_head import PairScorer
-from .work import Progress
 
 TILE = 2**22  # scores at a time on the CPU
 GPU_TILE = 2**27

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 
-from ..backends import Array, Backend
-from ..nn.inputs import Input
-from .features import Encoder
+from ...backends import Array, Backend
+from ...nn.inputs import Input
+from ..features import Encoder
+from ..given import ForFit, ForModel
+from ..saving import require, require_finite
 from .folds import Fold, Folds
-from .given import ForFit, ForModel
-from .saving import require, require_finite
 from .scores import Scores
 
 DTYPE = np.float32

@@ -13,14 +13,14 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from ..backends import Backend
-from ..data import splits
-from ..data.splits import TASKS, LabelledPairs
-from ..graphs.walks import BACKWARD, Walks
-from ..nn.scorer import BATCH, train_scorer
+from ...backends import Backend
+from ...data import splits
+from ...data.splits import TASKS, LabelledPairs
+from ...graphs.walks import BACKWARD, Walks
+from ...nn.scorer import BATCH, train_scorer
+from ..work import Progress
 from .walk_examples import MOST_WORK, WalkExamples, draw_examples, hidden_edges, unlinked_count
 from .walk_head import WalkHead, blended, inputs, is_close, on_cpu
-from .work import Progress
 
 MOST_FOLDS = 20
 ENOUGH_EXAMPLES = 100_000

@@ -11,19 +11,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import checks
-from ..backends import Array, Backend, gpu_memory
-from ..data import labels
-from ..nn.parameters import Weights
-from . import saving
-from .architecture import Architecture
-from .estimator import forward
-from .features import Encoder
-from .given import ForModel
-from .identity import OtherGraph
+from ... import checks
+from ...backends import Array, Backend, gpu_memory
+from ...data import labels
+from ...nn.parameters import Weights
+from .. import saving
+from ..architecture import Architecture
+from ..estimator import forward
+from ..features import Encoder
+from ..given import ForModel
+from ..identity import OtherGraph
+from ..saving import State, require
 from .linear import Linear
 from .propagation import FAR, Propagation, Seeds, Spreader
-from .saving import State, require
 from .scores import Scores, class_blocks
 
 

@@ -7,23 +7,24 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from .. import memory
-from ..backends import Backend, get_backend
-from ..graphs.matrices import Polar
-from ..nn.blocks import Reach, by_reach
-from ..nn.inputs import GraphInput, Input, charge
-from ..nn.losses import CrossEntropy, Examples
-from ..nn.network import Network
-from ..nn.objectives import Supervised
-from ..nn.training import History, Trainer
-from . import candidates, selection
-from .architecture import Architecture
+from ... import memory
+from ...backends import Backend, get_backend
+from ...graphs.matrices import Polar
+from ...nn.blocks import Reach, by_reach
+from ...nn.inputs import GraphInput, Input, charge
+from ...nn.losses import CrossEntropy, Examples
+from ...nn.network import Network
+from ...nn.objectives import Supervised
+from ...nn.training import History, Trainer
+from .. import selection
+from ..architecture import Architecture
+from ..features import Encoder
+from ..given import ForFit
+from ..work import Progress, both, side_by_side
+from . import candidates
 from .blend import Trained, head_logits
 from .candidates import Candidate, Settings
-from .features import Encoder
 from .folds import Fold, Folds
-from .given import ForFit
-from .work import Progress, both, side_by_side
 
 
 class Order(NamedTuple):

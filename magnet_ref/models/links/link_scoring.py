@@ -8,15 +8,15 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.special import softmax
 
-from .. import metrics
-from ..backends import Array, Backend, gpu_memory
-from ..data.splits import TASKS, with_reverses
-from ..nn.network import Network
+from ... import metrics
+from ...backends import Array, Backend, gpu_memory
+from ...data.splits import TASKS, with_reverses
+from ...nn.network import Network
+from ..work import Progress
 from . import ranking
 from .heuristics import heuristics
 from .ranking import EDGE
 from .walk_head import PairScorer
-from .work import Progress
 
 BATCH = 2**16  # pairs that the network scores at a time
 WALK_BATCH = 2**18  # and the walk head

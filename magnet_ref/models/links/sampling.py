@@ -10,15 +10,15 @@ from collections.abc import Iterator
 import numpy as np
 import scipy.sparse as sp
 
-from ..backends import Array
-from ..backends.formulas import random_bits
-from ..data.splits import TASKS
-from ..graphs.matrices import both_ways, rows_of, with_values
-from ..nn.blocks import Blocks
-from ..nn.inputs import GraphInput
-from ..nn.losses import Examples
-from .architecture import Architecture
-from .features import DEGREES, Encoder
+from ...backends import Array
+from ...backends.formulas import random_bits
+from ...data.splits import TASKS
+from ...graphs.matrices import both_ways, rows_of, with_values
+from ...nn.blocks import Blocks
+from ...nn.inputs import GraphInput
+from ...nn.losses import Examples
+from ..architecture import Architecture
+from ..features import DEGREES, Encoder
 
 GROUP = 3  # one link of each group of this many is hidden
 REVERSED = 0.05  # the weight of reversed edges among an existence model's negatives

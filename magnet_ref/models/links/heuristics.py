@@ -6,8 +6,8 @@ from operator import matmul
 import numpy as np
 import scipy.sparse as sp
 
-from ..backends import Array
-from ..graphs.matrices import unweighted
+from ...backends import Array
+from ...graphs.matrices import unweighted
 from .ranking import Scores
 
 TIE_BREAK = 1e-9  # for each edge into the target

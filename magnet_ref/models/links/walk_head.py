@@ -11,13 +11,13 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from .. import checks
-from ..backends import Backend, get_backend
-from ..backends.walks import ROUTES
-from ..graphs.walks import DEGREE_COLUMNS, FORWARD, OF_LENGTH, Walks
-from ..nn.parameters import Weights
-from ..nn.scorer import Scorer, scorer_shapes
-from .saving import require, require_finite
+from ... import checks
+from ...backends import Backend, get_backend
+from ...backends.walks import ROUTES
+from ...graphs.walks import DEGREE_COLUMNS, FORWARD, OF_LENGTH, Walks
+from ...nn.parameters import Weights
+from ...nn.scorer import Scorer, scorer_shapes
+from ..saving import require, require_finite
 
 ROUTE_SCALE = 1e3  # a count x enters as log(1 + scale · x)
 RANK_SCALE = 1e6

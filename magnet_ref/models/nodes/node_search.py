@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..nn.training import History
-from . import linear, selection, stacking
+from ...nn.training import History
+from .. import selection
+from ..selection import Trial
+from . import linear, stacking
 from .blend import Blend, Term, Trained
 from .folds import HeldOut
 from .linear import Linear, LinearFitter
@@ -14,7 +16,6 @@ from .node_fitting import NodeFitter
 from .propagation import FAR, NEAR, Propagation, Spreader
 from .race import Entry, Race
 from .scores import class_blocks
-from .selection import Trial
 from .stacking import Prior
 
 NEGLIGIBLE = 0.01  # an expert with less weight is left out, unless other graphs need it

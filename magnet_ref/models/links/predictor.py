@@ -7,17 +7,18 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
-from .. import checks, metrics
-from ..backends import get_backend, gpu_memory, to_host
-from ..data import ids, leaks
-from ..data.pairs import checked_examples, hold_out
-from ..data.splits import TASKS, LabelledPairs, without
-from . import given, link_search
-from .estimator import Estimator, fitted_architecture, given_architecture, plain
-from .given import ForFit, ForModel
+from ... import checks, metrics
+from ...backends import get_backend, gpu_memory, to_host
+from ...data import ids, leaks
+from ...data.pairs import checked_examples, hold_out
+from ...data.splits import TASKS, LabelledPairs, without
+from .. import given
+from ..estimator import Estimator, fitted_architecture, given_architecture, plain
+from ..given import ForFit, ForModel
+from ..saving import State, require
+from . import link_search
 from .link_scoring import HITS, MISSING, Applied, can_recommend, link_scores
 from .ranking import EDGE
-from .saving import State, require
 from .walk_fitting import WalkSettings, fit_walk_head
 from .walk_head import WalkHead
 

@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from .. import checks, memory
-from ..backends import Backend
-from ..data.splits import TASKS, LabelledPairs, without
-from ..nn.inputs import charge
-from ..nn.losses import CrossEntropy, Examples
-from ..nn.network import Network
-from ..nn.objectives import Supervised
-from ..nn.training import History, Trainer
-from .architecture import Architecture
-from .estimator import Estimator
-from .features import Encoder, Features
+from ... import checks, memory
+from ...backends import Backend
+from ...data.splits import TASKS, LabelledPairs, without
+from ...nn.inputs import charge
+from ...nn.losses import CrossEntropy, Examples
+from ...nn.network import Network
+from ...nn.objectives import Supervised
+from ...nn.training import History, Trainer
+from ..architecture import Architecture
+from ..estimator import Estimator
+from ..features import Encoder, Features
+from ..selection import CHARGES, FEW_CHARGES, Run, Trial, is_large, is_weighted
+from ..work import Progress
 from .sampling import GROUP, Links, Sampler, Thinner
-from .selection import CHARGES, FEW_CHARGES, Run, Trial, is_large, is_weighted
-from .work import Progress
 
 PRIOR = 0.5  # weight_decay="auto" is this over the number of edges: a fixed one erases a large graph's node vectors
 MOST_DECAY = 1e-3

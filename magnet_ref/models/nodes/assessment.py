@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from .. import metrics
-from ..backends import Backend, get_backend
-from ..data import labels
+from ... import metrics
+from ...backends import Backend, get_backend
+from ...data import labels
 from .folds import FOLDS, deal
 from .propagation import NEAR, Seeds, Spreader
 from .scores import class_blocks, likeliest

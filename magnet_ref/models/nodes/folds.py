@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data import labels
+from ...data import labels
 from .propagation import Seeds
 
 FOLDS = 5

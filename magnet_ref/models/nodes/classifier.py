@@ -8,25 +8,26 @@ from typing import Any, Self
 
 import numpy as np
 
-from .. import checks, memory, metrics
-from ..backends import Array, get_backend, gpu_memory
-from ..data import ids, labels
-from ..graphs import intake
-from ..graphs.operators import Operator
-from ..nn.layers import Layer
-from ..nn.network import Network
-from . import candidates, given, node_search
+from ... import checks, memory, metrics
+from ...backends import Array, get_backend, gpu_memory
+from ...data import ids, labels
+from ...graphs import intake
+from ...graphs.operators import Operator
+from ...nn.layers import Layer
+from ...nn.network import Network
+from .. import given
+from ..estimator import Estimator, fitted_architecture, forward, given_architecture, plain
+from ..given import ForFit, ForModel
+from ..saving import State
+from ..selection import Run
+from ..work import Progress
+from . import candidates, node_search
 from .blend import Blend, Trained
 from .candidates import Candidate, Settings
-from .estimator import Estimator, fitted_architecture, forward, given_architecture, plain
 from .folds import Folds
-from .given import ForFit, ForModel
 from .node_fitting import NodeFitter, Order, Outcome
 from .node_search import Found
-from .saving import State
 from .scores import likeliest
-from .selection import Run
-from .work import Progress
 
 
 @dataclass(eq=False, repr=False)

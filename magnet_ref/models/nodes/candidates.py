@@ -2,8 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from ..graphs.operators import operator_of
-from .architecture import Architecture
+from ...graphs.operators import operator_of
+from ..architecture import Architecture
 
 Settings = dict[str, Any]  # arguments of `NodeClassifier`, by name
 
