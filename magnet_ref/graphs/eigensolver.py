@@ -49,14 +49,18 @@ def lanczos(L: sp.csr_array, k: int) -> Pairs | None:
     try:
         _, X = sp.linalg.eigsh(flipped, k, v0=starts[0], ncv=2 * k + 20, tol=TOLERANCE / 4, **options)
         X = np.linalg.qr(X).Q
-        Xh = X.conj().T
-        rest = sp.linalg.LinearOperator(L.shape, lambda x: flipped @ x - top * (X @ (Xh @ x)), dtype=L.dtype)
+        rest = sp.linalg.LinearOperator(L.shape, lambda x: flipped @ x - top * projected(X, x), dtype=L.dtype)
         (beyond,), _ = sp.linalg.eigsh(rest, 1, v0=starts[1], tol=DISTINCT / 100, **options)
     except sp.linalg.ArpackError:
         return None
     values, X, R = ritz_pairs(L, X, k)
     distinct = np.diff(values, append=top - beyond).min() > DISTINCT
     return (values, X) if distinct and norms(R).max() <= TOLERANCE else None
+
+
+def projected(X: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """X Xᴴ x, without NumPy's BLAS: inside ARPACK its threads fight those of SciPy's own, at ten times the cost."""
+    return np.einsum("nk,k->n", X, np.einsum("nk,n->k", X, x.conj()).conj())
 
 
 def block_size(k: int) -> int:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy  # which loads `optimize` when it is first used
 
 from ...backends import Array, Backend
 from ...nn.inputs import Input
@@ -94,9 +94,9 @@ class LinearFitter:
             gradient = [ops.to_numpy(dW) + penalty * model.weight, ops.to_numpy(G.sum(axis=0))]
             return loss, np.concatenate(gradient, axis=None, dtype=np.float64)
 
-        return unpacked(
-            minimize(loss_and_gradient, np.zeros(shape).ravel(), jac=True, method="L-BFGS-B", options=LBFGS).x
-        )
+        start = np.zeros(shape).ravel()
+        found = scipy.optimize.minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=LBFGS)
+        return unpacked(found.x)
 
     def held_out_logits(self, model: Linear, fold: Fold) -> np.ndarray:
         logits = model.logits(self.ops, self.X, fold.held.stop)

@@ -7,7 +7,7 @@ labels, and counts for nothing with a thousand.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import brentq, minimize
+import scipy  # which loads `optimize` when it is first used
 from scipy.special import log_softmax, softmax
 
 from .folds import HeldOut
@@ -52,7 +52,9 @@ def likeliest_weights(logits: list[np.ndarray], priors: list[Prior], truth: Held
         return loss, centre * ratios * slopes + strength * (ratios - 1)
 
     start = np.zeros(len(priors))
-    found = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", bounds=[LOG_WEIGHTS] * len(priors))
+    found = scipy.optimize.minimize(
+        loss_and_gradient, start, jac=True, method="L-BFGS-B", bounds=[LOG_WEIGHTS] * len(priors)
+    )
     return centre * np.exp(found.x), float(found.fun)
 
 
@@ -71,4 +73,4 @@ def calibrated_weights(logits: list[np.ndarray], priors: list[Prior], truth: Hel
     wanted = (count * accuracy - LUCK + TRUST * confidence(1)) / (count + TRUST)
     least, most = map(confidence, SCALES)
     wanted = min(max(wanted, least), most)
-    return weights * brentq(lambda scale: confidence(scale) - wanted, *SCALES, xtol=1e-3), accuracy
+    return weights * scipy.optimize.brentq(lambda scale: confidence(scale) - wanted, *SCALES, xtol=1e-3), accuracy
