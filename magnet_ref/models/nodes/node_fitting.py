@@ -102,7 +102,7 @@ class NodeFitter:
         if len(order.folds[0].weights) > reach.backward[0]:  # the labels that were held out now send gradients too
             reach = Reach(reach.forward, reach.forward)
         threads = selection.set_up_threads(ops, self.data.A)
-        (_, X), polar = both(lambda: self.features(order.candidate), lambda: self.polar(architecture), threads)
+        X, polar = both(lambda: self.features(order.candidate)[1], lambda: self.polar(architecture), threads)
         network, _ = self.network(ops, order.candidate)
         graph = network.on(polar, X, reach, self.order)
         del polar
