@@ -7,11 +7,13 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from .. import memory
 from ..backends import Backend
 from ..graphs import matrices
 from ..graphs.matrices import Polar
 from ..graphs.operators import Operator, operator_of
 from ..nn.heads import Head, HermitianHead, NodeHead, SideBySideHead
+from ..nn.inputs import charge
 from ..nn.layers import Convolution, Layer
 from ..nn.network import Network, weight_shapes
 from ..nn.parameters import Shapes, Weights, initial_weights
@@ -81,6 +83,16 @@ class Architecture(NamedTuple):
 
     def initial_weights(self, features: int, classes: int, rng: np.random.Generator) -> Weights:
         return initial_weights(self.shapes(features, classes), rng)
+
+    def require_memory(self, nodes: int) -> None:
+        """Refuse at once if the least that the layers hold cannot fit."""
+        numbers = self.layers * self.hidden * (nodes + self.hidden)
+        memory.require(numbers * np.dtype(self.dtype).itemsize, "training", "lower hidden or layers")
+
+    def after_training(self, weights: Weights) -> tuple["Architecture", Weights]:
+        """Both as a fitted model keeps them: q is a number here, and a learned one is no longer among the weights."""
+        q = charge(weights["charge"]) if self.q == "learn" else float(self.q)
+        return self._replace(q=q), {name: array for name, array in weights.items() if name != "charge"}
 
     def network(self, ops: Backend, features: int, classes: int, weights: Weights) -> Network:
         return Network(

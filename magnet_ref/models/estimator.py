@@ -193,11 +193,15 @@ class Estimator(Learned):
             checks.integer("rng, if it is not None or a Generator,", self.rng, 0)
         return int(np.random.default_rng(self.rng).integers(2**63))
 
+    def _given(self, A: object, X: object) -> ForModel:
+        """The arguments of a fitted model's method, checked. A may be such a result already."""
+        fitted_architecture(self)
+        return A if isinstance(A, ForModel) else given.for_model(self, A, X)
+
     def _forward(self, A: object, X: object = None) -> tuple[Network, Array]:
         """`forward` for this model's own network. A may be what `given.for_model` has made already."""
-        architecture = fitted_architecture(self)
-        data = A if isinstance(A, ForModel) else given.for_model(self, A, X)
-        return forward(get_backend(self.backend), architecture, self.encoder_, self.weights_, data)
+        data = self._given(A, X)
+        return forward(get_backend(self.backend), self.architecture_, self.encoder_, self.weights_, data)
 
 
 Model = TypeVar("Model", bound=Estimator)

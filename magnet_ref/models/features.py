@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 from .. import checks
 from ..backends import Array, Backend, home, to_host
 from ..graphs.index import ABSENT
-from ..graphs.matrices import row_sums, with_values
+from ..graphs.matrices import is_signed, row_sums, with_values
 from ..nn.blocks import Blocks
 from ..nn.inputs import Input
 from .scaling import chunks, standardisation, word_scales
@@ -80,7 +80,7 @@ class Encoder:
         sparse = X is not None and is_bag_of_words(X)
         degree_columns = 0
         if degrees or X is None:
-            degree_columns = 2 * DEGREES if (A.data < 0).any() else DEGREES
+            degree_columns = 2 * DEGREES if is_signed(A) else DEGREES
         width = degree_columns + (0 if X is None else X.shape[1])
         shift = np.zeros(width)
         scale = np.ones(width)

@@ -10,7 +10,6 @@ import scipy.sparse as sp
 from ... import checks, memory
 from ...backends import Backend
 from ...data.splits import TASKS, LabelledPairs, without
-from ...nn.inputs import charge
 from ...nn.losses import CrossEntropy, Examples
 from ...nn.network import Network
 from ...nn.objectives import Supervised
@@ -132,8 +131,7 @@ class LinkSearch:
         pairs = min(self.A.nnz, GROUP * self.most_asked) if self.train is None else len(self.train.pairs)
         products = 4 * given.hidden * pairs  # [Re, Im], twice
         memory.require(products * size, "scoring every training pair", "lower hidden")
-        layers = given.layers * given.hidden * (self.A.shape[0] + given.hidden)  # the least that they hold
-        memory.require(layers * size, "training", "lower hidden or layers")
+        given.require_memory(self.A.shape[0])
 
     def run(self, architecture: Architecture, epochs: int) -> Run:
         model = self.model
@@ -156,9 +154,8 @@ class LinkSearch:
 
             history = trainer.run(epochs, show)
 
-        weights = trainer.best_weights()
-        q = charge(weights.pop("charge")) if architecture.q == "learn" else float(architecture.q)
-        return Run(architecture._replace(q=q), encoder, weights, history)
+        architecture, weights = architecture.after_training(trainer.best_weights())
+        return Run(architecture, encoder, weights, history)
 
     def objective(self, architecture: Architecture, network: Network, encoder: Encoder, A: sp.csr_array) -> Supervised:
         dtype = architecture.dtype

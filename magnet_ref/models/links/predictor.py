@@ -255,10 +255,6 @@ class LinkPredictor(Estimator, LearnedOfLinks):
         rng = np.random.default_rng([seed, 4])
         return fit_walk_head(applied.network.ops, applied.A, val, applied.network_logits, settings, rng)
 
-    def _given(self, A: object, X: object) -> ForModel:
-        fitted_architecture(self)
-        return given.for_model(self, A, X)
-
     def _apply(self, data: ForModel) -> Applied:
         network, Z = self._forward(data)
         A = self.architecture_.weighed(sp.csr_array(to_host(data.A)))

@@ -16,7 +16,7 @@ from ...graphs.operators import Operator
 from ...nn.layers import Layer
 from ...nn.network import Network
 from .. import given
-from ..estimator import Estimator, fitted_architecture, forward, given_architecture, plain
+from ..estimator import Estimator, forward, given_architecture, plain
 from ..given import ForFit, ForModel
 from ..saving import State
 from ..selection import Run
@@ -142,7 +142,7 @@ class NodeClassifier(Estimator):
         array [nodes, classes]
             In the order of A's nodes and of `classes_`.
         """
-        data = self._checked(A, X)
+        data = self._given(A, X)
         shape = data.nodes.count, len(self.classes_)
         memory.require(8 * shape[0] * shape[1], "a probability for every class", "call predict or likeliest instead")
         chances = np.empty(shape)  # in float64, so that sure ones can still be ranked
@@ -165,7 +165,7 @@ class NodeClassifier(Estimator):
         -------
         labels, probabilities : arrays [nodes]
         """
-        codes, chances = likeliest(self._logits(self._checked(A, X)))
+        codes, chances = likeliest(self._logits(self._given(A, X)))
         return self.classes_[codes], chances
 
     def predict(self, A: Any, X: Any = None) -> np.ndarray:
@@ -217,7 +217,7 @@ class NodeClassifier(Estimator):
 
     def _forward(self, A: Any, X: Any = None) -> tuple[Network, Array]:
         """On another graph, the portable network stands in for one with node vectors."""
-        data = A if isinstance(A, ForModel) else self._checked(A, X)
+        data = self._given(A, X)
         if self.architecture_.node_vectors and data.fitted_rows is None:
             for term in self.blend_.elsewhere().terms:
                 if isinstance(term.expert, Trained):
@@ -247,10 +247,6 @@ class NodeClassifier(Estimator):
         if is_drawn:
             return classes, Folds.drawn(rows, codes, len(classes), weigh, rng)
         return classes, Folds.given(rows, codes, len(train), len(classes), weigh)
-
-    def _checked(self, A: Any, X: Any) -> ForModel:
-        fitted_architecture(self)
-        return given.for_model(self, A, X)
 
     def _logits(self, data: ForModel) -> Iterator[tuple[slice, np.ndarray]]:
         own = Trained(self.architecture_, self.encoder_, self.weights_)

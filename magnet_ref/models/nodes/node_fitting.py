@@ -7,11 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from ... import memory
 from ...backends import Backend, get_backend
 from ...graphs.matrices import Polar
 from ...nn.blocks import Reach, by_reach
-from ...nn.inputs import GraphInput, Input, charge
+from ...nn.inputs import GraphInput, Input
 from ...nn.losses import CrossEntropy, Examples
 from ...nn.network import Network
 from ...nn.objectives import Supervised
@@ -62,8 +61,7 @@ class NodeFitter:
         self.inputs: dict[object, tuple[Encoder, Input]] = {}
 
         deepest = Candidate.of(candidates.filled(given, {"conv": "magnet"})).architecture
-        numbers = deepest.layers * deepest.hidden * (data.A.shape[0] + deepest.hidden)  # the least that the layers hold
-        memory.require(numbers * np.dtype(deepest.dtype).itemsize, "training", "lower hidden or layers")
+        deepest.require_memory(data.A.shape[0])
 
         # Labelled nodes come first, then their neighbours, so that a layer computes only the rows that matter.
         train, val = np.split(folds.rows, [len(folds.folds[0].weights)])
@@ -168,9 +166,9 @@ class NodeFitter:
                 ops.write(network.parameters[name].value, array)
             Z, _ = network.embed(graph)
             logits = head_logits(ops, Z[ops.asarray(fold.scored)], weights, slice(None))
-        q = charge(weights.pop("charge")) if architecture.q == "learn" else float(architecture.q)
+        architecture, weights = architecture.after_training(weights)
         encoder, _ = self.features(candidate)
-        outcome = Outcome(Trained(architecture._replace(q=q), encoder, weights), history, candidate.inputs, logits)
+        outcome = Outcome(Trained(architecture, encoder, weights), history, candidate.inputs, logits)
 
         if len(fold.held_weights) > 1 and (self.best_so_far is None or loss_of(outcome) < loss_of(self.best_so_far)):
             self.best_so_far = outcome
