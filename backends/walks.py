@@ -4,6 +4,7 @@ All of it runs on the host, whatever the backend. The work is that of the neighb
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -12,6 +13,17 @@ ROUTES = 2 + 4 + 8  # the orders of forward and backward steps, for walks of one
 CONTINUES = 0.85  # PageRank's chance of taking another step
 ROUNDS = 16  # and its most steps
 BLOCK_ENTRIES = 2**21  # sources × nodes at a time, which bounds the memory where a hub brings every node near
+ROUTE_SCALE = 1e3  # a count x enters the walk head as log(1 + scale · x)
+RANK_SCALE = 1e6
+
+
+class PairNetwork(NamedTuple):
+    """The walk head as a kernel reads it. `cpu/joined.py` has the shapes."""
+
+    degrees: np.ndarray
+    hidden: np.ndarray
+    last: np.ndarray
+    blend: np.ndarray
 
 
 class Walker:
@@ -34,6 +46,7 @@ class Walker:
             for shorter in range(ROUTES // 2):
                 products += [products[shorter] @ factor for factor in factors]
             for route, product in enumerate(products[1:]):
+                product.sum_duplicates()  # sorts it, so that entries are found by bisection
                 counts[span, route] = product[rows, pairs[span, 1]]
         return counts
 

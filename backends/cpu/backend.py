@@ -62,9 +62,9 @@ def split(cost: float) -> int:
     return power_of_two(min(cost / GRAIN, MAX_PARTS))
 
 
-def aligned(size: int) -> np.ndarray:
+def aligned(size: int, make: Callable[..., np.ndarray] = np.empty) -> np.ndarray:
     """`size` bytes that start on a cache line."""
-    memory = np.empty(size + LINE, np.uint8)
+    memory = make(size + LINE, np.uint8)
     start = -memory.ctypes.data % LINE
     return memory[start : start + size]
 

@@ -1,4 +1,4 @@
-"""What the runtime needs and numba lacks: atomic counters, a call through an address, a clock, and yielding a core.
+"""What numba lacks: pointer arithmetic, atomic counters, a call through an address, a clock, and yielding a core.
 
 An `@intrinsic` is given the numba types of its arguments. It returns its signature and an emitter of LLVM code.
 """
@@ -34,6 +34,12 @@ for name, function in SYSTEM.items():  # code that calls them by name can be cac
 def call_system(builder: ir.IRBuilder, name: str, *args: ir.Value) -> None:
     signature = ir.FunctionType(I32, [arg.type for arg in args])
     builder.call(cgutils.get_or_insert_function(builder.module, signature, f"magnet_ref_{name}"), args)
+
+
+@intrinsic
+def after(typing: Context, array: types.CPointer, count: types.Integer) -> Intrinsic:
+    """array[count:]."""
+    return array(array, types.int64), lambda context, builder, signature, args: builder.gep(args[0], [args[1]])
 
 
 @intrinsic

@@ -331,3 +331,32 @@ def exp(typing: Context, vector: Vector) -> Intrinsic:
         return pack(builder, [of_register(builder, x) for x in unpack(builder, args[0])])
 
     return vector(vector), emit
+
+
+@intrinsic
+def log(typing: Context, vector: Vector) -> Intrinsic:
+    """ln x for finite x ≥ 1, as k ln 2 + 2 artanh((m − 1) / (m + 1)), where x = 2ᵏ m and m lies within √2 of 1."""
+    bits = vector.dtype.bitwidth
+    mantissa_bits = {32: 23, 64: 52}[bits]
+    terms = {32: 4, 64: 10}[bits]
+    whole = ir.VectorType(ir.IntType(bits), vector.lanes)
+
+    def of_register(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
+        real = x.type
+        fused = partial(llvm, builder, "fmuladd.{}", real)
+        pattern = builder.bitcast(x, whole)
+        above_least = builder.sub(pattern, builder.bitcast(real(math.sqrt(0.5)), whole))
+        k = builder.lshr(above_least, whole(mantissa_bits))
+        m = builder.bitcast(builder.sub(pattern, builder.shl(k, whole(mantissa_bits))), real)
+        ratio = builder.fdiv(builder.fsub(m, real(1.0)), builder.fadd(m, real(1.0)))
+
+        square = builder.fmul(ratio, ratio)
+        series = real(2 / (2 * terms - 1))
+        for n in reversed(range(terms - 1)):
+            series = fused(series, square, real(2 / (2 * n + 1)))
+        return fused(builder.sitofp(k, real), real(math.log(2)), builder.fmul(series, ratio))
+
+    def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
+        return pack(builder, [of_register(builder, x) for x in unpack(builder, args[0])])
+
+    return vector(vector), emit

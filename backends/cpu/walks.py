@@ -6,15 +6,18 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..recording import Call
-from ..walks import CONTINUES, ROUNDS, ROUTES, Walker, runs
+from ..walks import CONTINUES, ROUNDS, ROUTES, PairNetwork, Walker, runs
+from .backend import aligned
 from .compiler import Kernel
+from .joined import score_joined
 from .native import Pointer
 from .runtime import Launch, Program
-from .simd import columns, like, load, max_of, store, zeros
+from .simd import REGISTER_BYTES, columns, like, load, max_of, store, zeros
 
 LANES = 16  # sources whose PageRank spreads together: a node's row is then a cache line, and one vector operation
 WALKED = 8  # a node's row in `count_routes`: its 2 routes of one step, its 4 of two, whether it is touched, and padding
 TOUCHED = 6
+BATCH_REGISTERS = 8  # that `score_joined` fills with pairs: enough sums to keep the multipliers busy
 SCRATCH = 2**30  # bytes, for all the parts together
 
 
@@ -126,10 +129,11 @@ def push_pagerank() -> Kernel:
                     share = load(shares, place * LANES, cols)
                     for entry in range(indptr[senders[place]], indptr[senders[place] + 1]):
                         node = indices[entry]
-                        touched[touched_end] = receivers[receivers_end] = node  # it stays only if the end moves on
-                        touched_end += received[own + node] == 0
-                        receivers_end += received[own + node] != now
-                        received[own + node] = now
+                        if received[own + node] != now:
+                            touched[touched_end] = receivers[receivers_end] = node  # it stays only if the end moves on
+                            touched_end += received[own + node] == 0
+                            receivers_end += 1
+                            received[own + node] = now
                         at = (own + node) * LANES
                         store(held, at, cols, load(held, at, cols) + share)
 
@@ -160,8 +164,10 @@ class NumbaWalker(Walker):
 
         # The kernels leave their scratch as they need to find it, so it is made once. Untouched zeros take no memory.
         rows = self.parts * (self.nodes + 1)
-        self.walked = np.zeros((rows, WALKED), dtype)
-        self.masses = {name: np.zeros((rows, LANES), dtype) for name in ("held", "spent", "shares")}
+        self.walked = aligned(rows * WALKED * dtype.itemsize, np.zeros).view(dtype)
+        self.masses = {
+            name: aligned(rows * LANES * dtype.itemsize, np.zeros).view(dtype) for name in ("held", "spent", "shares")
+        }
         self.lists = {name: np.zeros(rows, np.int32) for name in ("received", "touched", "receivers", "senders")}
 
     def routes(self, steps: np.ndarray, pairs: np.ndarray) -> np.ndarray:
@@ -178,6 +184,25 @@ class NumbaWalker(Walker):
         starts = self.nodes * np.arange(len(sources) + 1)
         asked = self._asked(sources, starts, targets=sources)
         return self._ranks(starts[-1], tolerance, asked, everywhere=True).reshape(len(sources), self.nodes)
+
+    def score_joined(
+        self, steps: np.ndarray, sources: np.ndarray, ranks: np.ndarray, network: PairNetwork, out: np.ndarray
+    ) -> np.ndarray:
+        """Put the network's outputs in `out` [outputs, sources, nodes] for the pairs that are close or have `ranks`.
+
+        Returns which are close. `steps` [1 or 2, entries, 2] are the plain ones and any weighted ones.
+        """
+        batch = BATCH_REGISTERS * REGISTER_BYTES // self.dtype.itemsize
+        kernel = score_joined(batch, len(steps) > 1, network.degrees.shape[1], len(network.hidden), len(out))
+        close = np.empty(ranks.shape, np.uint8)
+        X = aligned(self.parts * (network.last.shape[1] + 1) * batch * self.dtype.itemsize).view(self.dtype)
+        self._run(
+            kernel, out=out, close=close, ranks=ranks, **self.graph, steps=steps, degrees=network.degrees,
+            nodes=self.nodes, sources=sources.astype(np.int32), count=len(sources),
+            hidden=network.hidden, last=network.last, blend=network.blend,
+            counts=self.masses["held"], weighted=self.masses["spent"], listed=self.lists["touched"], X=X,
+        )  # fmt: skip
+        return close.view(bool)
 
     def _ranks(self, size: int, tolerance: float, asked: dict[str, np.ndarray | int], everywhere: bool) -> np.ndarray:
         ranks = np.zeros(size, self.dtype)

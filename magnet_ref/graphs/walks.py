@@ -50,21 +50,21 @@ class Walks:
 
         weights = both.data.view(np.float64).reshape(-1, 2)  # of u → v and of v → u, for each link (u, v)
         self.exists = weights != 0
-        self.steps = self.normalised(self.exists)
+        self.steps = np.empty((1 + weighted, *weights.shape), self.dtype)  # with every edge as 1, then with its weight
+        self.steps[0] = self.normalised(self.exists)
         self.out_degree, self.in_degree = self.sums(self.exists).T
         counts = [self.out_degree, self.in_degree, self.sums(self.exists.all(axis=1, keepdims=True))]
 
-        self.weighted_steps = None
         if weighted:
             weights = weights / (abs(weights).max(initial=0) or 1)  # so that no sum overflows
-            self.weighted_steps = self.normalised(weights)
+            self.steps[1] = self.normalised(weights)
             mean = abs(weights).sum() / max(self.exists.sum(), 1) or 1
             for part in (weights < 0, weights.clip(min=0) / mean, -weights.clip(max=0) / mean):
                 counts.append(self.sums(part))
 
         # The logarithms of each node's numbers of edges out, in and both ways. If weighted, then out and in for each
         # of its negative edges, its positive weights and its negative weights.
-        self.degrees = np.log1p(np.column_stack(counts)).astype(self.dtype)
+        self.degrees = np.log1p(np.column_stack(counts)).astype(self.dtype, order="C")
 
     @property
     def two_step_count(self) -> float:
@@ -86,22 +86,21 @@ class Walks:
 
     def routes(self, pairs: np.ndarray) -> np.ndarray:
         """Each pair's entry in N, Nᵀ, N N, N Nᵀ, Nᵀ N, …, Nᵀ Nᵀ Nᵀ, [m, ROUTES], with every edge counted as 1."""
-        return self.walker.routes(self.steps, pairs)
+        return self.walker.routes(self.steps[0], pairs)
 
     def weighted_routes(self, pairs: np.ndarray) -> np.ndarray:
         """The same with the edges' own weights and signs, or no columns unless `weighted`."""
-        if self.weighted_steps is None:
+        if len(self.steps) == 1:
             return np.empty((len(pairs), 0), self.dtype)
-        return self.walker.routes(self.weighted_steps, pairs)
+        return self.walker.routes(self.steps[1], pairs)
 
     def pagerank_at(self, pairs: np.ndarray) -> np.ndarray:
         """The source's personalised PageRank at the target, [m]. It sums the longer walks, whatever their route."""
         return self.walker.pagerank_at(pairs, self.tolerance)
 
-    def reached(self, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Whether any counted walk joins each source to each node, and its PageRank there; both are [sources, n]."""
-        ranks = self.walker.pagerank(sources, self.tolerance)
+    def close(self, sources: np.ndarray) -> np.ndarray:
+        """Whether a walk of at most three steps joins each source to each node, [sources, n]."""
         near = self.links[sources]
         for _ in range(max(OF_LENGTH) - 1):
             near = near + near @ self.links
-        return near.toarray() | (ranks > 0), ranks
+        return near.toarray()

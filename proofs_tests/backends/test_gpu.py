@@ -278,13 +278,26 @@ def test_sampling_links_and_scanning_targets_never_wait_for_the_device(monkeypat
     def transfers(epochs):
         monkeypatch.setattr(fake_cupy, "state", state := fake_cupy.State())
         model = mr.LinkPredictor(head="hermitian", backend="cupy", **SHORT | {"epochs": epochs}).fit(A)
-        monkeypatch.setattr(ranking, "FEWEST_SOURCES", len(y) // epochs)  # as many tiles as epochs
+        monkeypatch.setattr(ranking, "SOURCES_STEP", len(y) // epochs)  # as many tiles as epochs
         model.recommend(A, k=2)
         return np.array([state.uploads, len(state.downloads)])
 
     fake_gpu.install(monkeypatch, execute=False)
     monkeypatch.setattr(ranking, "GPU_TILE", 1)
     assert (transfers(3) - transfers(2)).tolist() == [2, 1]  # Adam's settings and the dropout key; the scores
+
+
+def test_the_walk_head_ranks_without_waiting_for_the_device(monkeypatch):
+    def waits(sources_in_a_tile):
+        monkeypatch.setattr(fake_cupy, "state", state := fake_cupy.State())
+        monkeypatch.setattr(ranking, "SOURCES_STEP", sources_in_a_tile)
+        model.recommend(A, k=2)
+        return len(state.downloads)
+
+    model = mr.LinkPredictor(**SHORT).fit(A).set_params(backend="cupy")
+    fake_gpu.install(monkeypatch, execute=False)
+    monkeypatch.setattr(ranking, "GPU_TILE", 1)
+    assert waits(len(y) // 3) == waits(len(y))
 
 
 @pytest.mark.parametrize("q", [0.2, "learn"])

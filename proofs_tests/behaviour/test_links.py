@@ -135,7 +135,7 @@ def test_a_training_step_sees_exactly_the_graph_without_its_targets(backend, A, 
 @pytest.mark.parametrize("task", ["existence", "three_class"])
 @pytest.mark.parametrize("k", [3, 250])
 def test_recommend_is_the_top_of_predict_proba(backend, conv, head, task, k, monkeypatch):
-    for name, value in {"TILE": 0, "GPU_TILE": 0, "FEWEST_SOURCES": 4, "FAN": 7}.items():
+    for name, value in {"TILE": 0, "GPU_TILE": 0, "SOURCES_STEP": 4, "FAN": 7}.items():
         monkeypatch.setattr(ranking, name, value)
     fitted = model(task, conv=conv, head=head, epochs=5, dtype="float64", backend=backend).fit(A)
     sources = [7, 200, 7, 0, 33, 239]

@@ -1,5 +1,6 @@
 """What the default link model promises: good recommendations with real chances, signs, and no leaks."""
 
+import copy
 import json
 import logging
 import tracemalloc
@@ -10,10 +11,11 @@ import pytest
 import scipy.sparse as sp
 
 import magnet_ref as mr
+from magnet_ref.backends import get_backend
 from magnet_ref.cli import main
 from magnet_ref.data import leaks
 from magnet_ref.models import work
-from magnet_ref.models.links import link_search, ranking, walk_fitting
+from magnet_ref.models.links import link_search, ranking, walk_fitting, walk_margins
 
 QUICK = {"conv": "magnet-gcn", "q": 0.05, "hidden": 16, "epochs": 20}
 
@@ -71,13 +73,14 @@ def test_the_chances_are_the_rate_at_which_recommendations_are_right(fitted):
 
 
 @pytest.mark.parametrize("task", ["existence", "three_class"])
-@pytest.mark.parametrize("k", [3, 250])
-def test_recommend_is_exact_for_near_and_far_targets(backend, task, k, monkeypatch):
-    for name, value in {"TILE": 0, "GPU_TILE": 0, "FEWEST_SOURCES": 4, "FAN": 7, "JOINED": 50}.items():
+@pytest.mark.parametrize(("k", "weights"), [(3, [1, 2, -1.0]), (250, [1, 2, -1.0]), (250, [1.0])])
+def test_recommend_is_exact_for_near_and_far_targets(backend, task, k, weights, monkeypatch):
+    for name, value in {"TILE": 0, "GPU_TILE": 0, "SOURCES_STEP": 4, "FAN": 7}.items():
         monkeypatch.setattr(ranking, name, value)
+    monkeypatch.setattr(walk_margins, "JOINED", 50)
     monkeypatch.setattr(walk_fitting, "PAGERANK_WORK", 1e4)
     graph = sp.csr_array(sp.block_diag([citations(100), citations(100, 1)]))
-    graph.data = np.resize([1, 2, -1.0], graph.nnz)
+    graph.data = np.resize(weights, graph.nnz)
     model = mr.LinkPredictor(task, **QUICK | {"epochs": 2}, dtype="float64", backend=backend).fit(graph)
     sources = [7, 150, 7, 0, 33, 199]
     for source, row, chances in zip(sources, *model.recommend(graph, None, sources, k), strict=True):
@@ -91,9 +94,18 @@ def test_recommend_is_exact_for_near_and_far_targets(backend, task, k, monkeypat
         assert len(set(row[: len(best)])) == len(best)
 
 
+def test_the_fused_walk_head_equals_the_plain_one_in_single_precision_on_any_threads(fitted):
+    def chances(ops):
+        targets, found = copy.copy(fitted).set_params(backend=ops).recommend(SPLIT.graph, sources=range(40), k=500)
+        return np.take_along_axis(found, targets.argsort(axis=1), axis=1)
+
+    one, three = (chances(get_backend("numba", threads)) for threads in (1, 3))
+    np.testing.assert_array_equal(one, three)
+    np.testing.assert_allclose(one, chances("numpy"), rtol=1e-4)
+
+
 def test_a_hub_that_brings_every_node_near_needs_no_memory_for_all_pairs(monkeypatch):
     monkeypatch.setattr(ranking, "TILE", 2**16)
-    monkeypatch.setattr(ranking, "JOINED", 2**12)
     model = mr.LinkPredictor(**QUICK | {"epochs": 1}, node_vectors=False).fit(A)
     star = sp.csr_array((np.ones(3999), (np.arange(1, 4000), np.zeros(3999, int))), (4000, 4000))
     model.recommend(star, sources=1)

@@ -66,9 +66,8 @@ def test_the_fast_counts_equal_the_specification(backend, A, tolerance):
     np.testing.assert_allclose(walks.pagerank_at(pairs), ranks[*pairs.T], atol=1e-12)
 
     sources = np.arange(20)[::-1] % len(A)  # more than spread together, and with repeats
-    joined, found = walks.reached(sources)
-    np.testing.assert_allclose(found, ranks[sources], atol=1e-12)
-    np.testing.assert_array_equal(joined, (sum(spec.routes(A != 0).values()) + ranks)[sources] > 0)
+    np.testing.assert_allclose(walks.walker.pagerank(sources, tolerance), ranks[sources], atol=1e-12)
+    np.testing.assert_array_equal(walks.close(sources), sum(spec.routes(A != 0).values())[sources] > 0)
 
 
 @given(graphs(self_loops=False))

@@ -12,11 +12,11 @@ from ...nn.heads import HermitianHead
 from ...nn.network import Network
 from ..work import Progress
 from .walk_head import PairScorer
+from .walk_margins import WalkMargins
 
 TILE = 2**22  # scores at a time on the CPU
 GPU_TILE = 2**27
-FEWEST_SOURCES = 16  # in a tile, or the product that makes it would wait for memory
-JOINED = 2**18  # pairs that the walk head scores at a time
+SOURCES_STEP = 16  # a tile has a multiple of this many sources, which fill vector registers
 FAN = 64  # `top` first takes the greatest of this many scores
 BYTES_EACH = 64  # peak memory for each target returned
 EDGE = 1  # the class u → v
@@ -42,7 +42,7 @@ def best_targets(
 
     found = xp.full((len(sources), k), -1, np.int64)
     best = xp.full((len(sources), k), -np.inf)
-    size = max((TILE if xp is np else GPU_TILE) // nodes, FEWEST_SOURCES)
+    size = SOURCES_STEP * max((TILE if xp is np else GPU_TILE) // nodes // SOURCES_STEP, 1)
     firsts = range(0, len(sources), size)
     with Progress("ranking targets", "batch", shown and len(firsts) > 1, len(firsts)) as progress:
         for first in firsts:
@@ -85,16 +85,27 @@ def edge_odds(network: Network, Z: Array, walks: PairScorer | None, shifts: np.n
     ops = network.ops
     rivals = [rival for rival in range(len(shifts)) if rival != EDGE]
     keys = Z.reshape(len(Z), -1)
-    with_walks = walk_margins(ops, walks, rivals) if walks else None
+    with_walks = WalkMargins(walks, EDGE, rivals) if walks else None
+
+    def product(query: Array) -> Array:
+        if with_walks and ops.xp is np:  # BLAS's threads would go on spinning, and hold up the walks
+            return ops.matmul(keys[:, None], query.T)[:, 0].T.copy()
+        return query @ keys.T
 
     def scores(sources: np.ndarray, on_backend: Array) -> Array:
         margins = []  # logit of u → v less that of each rival class
         for rival in rivals:
             query, offset = queries(network, Z[on_backend], rival)
-            margins.append(query @ keys.T)
+            margins.append(product(query))
             margins[-1] += offset
         if with_walks:
-            with_walks(margins, sources, on_backend)
+            offsets, close = with_walks(sources)
+            if_distant, if_close = with_walks.gains
+            gains = ops.asarray(close) * (if_close - if_distant)
+            gains += if_distant
+            for margin, offset in zip(margins, ops.asarray(offsets), strict=True):
+                margin *= gains
+                margin += offset
         for rival, margin in zip(rivals, margins, strict=True):
             if shifts[EDGE] != shifts[rival]:
                 margin += float(shifts[EDGE] - shifts[rival])
@@ -116,34 +127,3 @@ def queries(network: Network, Z: Array, rival: int) -> tuple[Array, Array]:
         return xp.concatenate([a * re + b * im, a * im - b * re], axis=1), offset
     for_u, for_v = w.reshape(Z.shape[1], 2, -1).transpose(1, 0, 2).reshape(2, -1)
     return xp.tile(for_v, (len(Z), 1)), Z.reshape(len(Z), -1) @ for_u[:, None] + offset
-
-
-def walk_margins(
-    ops: Backend, scorer: PairScorer, rivals: list[int]
-) -> Callable[[list[Array], np.ndarray, Array], None]:
-    """A function that turns MagNet's margins for some sources into the walk head's, in place."""
-    by_source, by_target, gain = scorer.unjoined()
-    source_terms = [ops.asarray(by_source[:, EDGE] - by_source[:, rival]) for rival in rivals]
-    target_terms = [ops.asarray(by_target[:, EDGE] - by_target[:, rival]) for rival in rivals]
-
-    def rewrite(margins: list[Array], sources: np.ndarray, on_backend: Array) -> None:
-        is_joined, ranks = scorer.walks.reached(sources)
-        joined = np.flatnonzero(is_joined)
-        places = ops.asarray(joined)
-        logits = np.zeros((len(joined), len(rivals) + 1), ranks.dtype)
-        for rival, margin in zip(rivals, margins, strict=True):
-            logits[:, rival] = -ops.to_numpy(margin.take(places))
-
-        for start in range(0, len(joined), JOINED):
-            span = slice(start, start + JOINED)
-            rows, targets = np.divmod(joined[span], is_joined.shape[1])
-            pairs = np.column_stack([sources[rows], targets])
-            logits[span] = scorer.logits(pairs, logits[span], ranks.take(joined[span]))
-
-        for rival, margin, source_term, target_term in zip(rivals, margins, source_terms, target_terms, strict=True):
-            margin *= gain
-            margin += source_term[on_backend, None]
-            margin += target_term
-            margin.reshape(-1)[places] = ops.asarray(logits[:, EDGE] - logits[:, rival])
-
-    return rewrite

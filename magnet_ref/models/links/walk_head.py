@@ -13,14 +13,12 @@ import scipy.sparse as sp
 
 from ... import checks
 from ...backends import Backend, get_backend
-from ...backends.walks import ROUTES
+from ...backends.walks import RANK_SCALE, ROUTE_SCALE, ROUTES
 from ...graphs.walks import DEGREE_COLUMNS, FORWARD, OF_LENGTH, Walks
 from ...nn.parameters import Weights
 from ...nn.scorer import Scorer, scorer_shapes
 from ..saving import require, require_finite
 
-ROUTE_SCALE = 1e3  # a count x enters as log(1 + scale · x)
-RANK_SCALE = 1e6
 ROWS = 2**15  # scored at a time
 
 
@@ -62,13 +60,13 @@ class PairScorer:
     walks: Walks
     scorer: Scorer
 
-    def logits(self, pairs: np.ndarray, from_network: np.ndarray, ranks: np.ndarray | None = None) -> np.ndarray:
-        """The blended logits [m, classes] of pairs [m, 2], best sorted by source. Their PageRank may be given."""
+    def logits(self, pairs: np.ndarray, from_network: np.ndarray) -> np.ndarray:
+        """The blended logits [m, classes] of pairs [m, 2], best sorted by source."""
         routes = self.walks.routes(pairs)
-        return blended(self.head.blend, self.from_walks(pairs, routes, ranks), from_network, is_close(routes))
+        return blended(self.head.blend, self.from_walks(pairs, routes), from_network, is_close(routes))
 
     def from_walks(self, pairs: np.ndarray, routes: np.ndarray, ranks: np.ndarray | None = None) -> np.ndarray:
-        """The scorer's own logits."""
+        """The scorer's own logits. The pairs' PageRank may be given."""
         ranks = self.walks.pagerank_at(pairs) if ranks is None else ranks
         return self.from_counts(pairs, routes, self.walks.weighted_routes(pairs), ranks)
 
@@ -80,19 +78,6 @@ class PairScorer:
             X, joined = inputs(self.walks, pairs[rows], routes[rows], weighted[rows], ranks[rows])
             logits[rows] = self.scorer.logits(X, joined)
         return logits
-
-    def unjoined(self) -> tuple[np.ndarray, np.ndarray, float]:
-        """(a, b, c) such that a pair (u, v) that no walk joins has the logits a[u] + b[v] + c · MagNet's logits."""
-        nodes = np.arange(len(self.walks.degrees))
-        first = np.zeros_like(nodes)
-        none = np.zeros((len(nodes), ROUTES), self.walks.dtype)
-
-        def logits(u: np.ndarray, v: np.ndarray) -> np.ndarray:
-            own = self.from_counts(np.column_stack([u, v]), none, none[:, : ROUTES * self.head.weighted], none[:, 0])
-            return blended(self.head.blend, own, np.zeros_like(own), is_close(none))
-
-        by_target = logits(first, nodes)
-        return logits(nodes, first), by_target - by_target[0], float(self.head.blend[0, 1])
 
 
 def inputs(
