@@ -13,6 +13,7 @@ from numpy.typing import DTypeLike
 from .. import recording
 from ..plain import Array, Backend, SparseMatrix
 from . import kernels
+from . import pairs as pair_kernels
 from .compiler import Kernel
 from .runtime import MAX_PARTS, Launch, Program, allowed_threads
 from .simd import LINE, REGISTER_BYTES, REGISTERS
@@ -24,7 +25,8 @@ SINE = 64  # and the sine and cosine of an entry
 WORTH_WAKING = 32  # the parts from which a single operation is worth waking the helper threads
 
 NEAR = 1 << 21  # an array of up to this many bytes is taken to stay in cache
-FETCH = 1 << 13  # how many bytes ahead a sparse product prefetches the rows of a larger one
+FETCH = 1 << 13  # how many bytes ahead a sparse product prefetches the rows of X,
+MOST_AHEAD = 24  # and at most how many rows
 SUMS = REGISTERS * 3 // 4  # the registers that a product may fill with its sums
 
 MATMUL_BLOCK = 512  # the terms of a dense product's sum that are taken at a time
@@ -89,6 +91,8 @@ class NumbaBackend(Backend):
         `OMP_NUM_THREADS`, `NUMBA_NUM_THREADS` and `numba.set_num_threads` all allow.
     """
 
+    most_fused_outputs = pair_kernels.MOST_OUTPUTS
+
     def __init__(self, threads: int | None = None) -> None:
         super().__init__()
         self.requested_threads = threads
@@ -117,9 +121,7 @@ class NumbaBackend(Backend):
         width = W.shape[1]
         expect("W", W, (depth, width))
         if isinstance(W, np.ndarray) and not W.flags.c_contiguous:
-            copy = self.empty(W.shape, W.dtype)
-            self._run(kernels.transpose(), split(8 * W.nbytes), out=copy, W=W.T, rows=depth, width=width)
-            W = copy
+            W = self._transpose(W.T, self.empty(W.shape, W.dtype))
         out = self.empty((count, planes, width), X.dtype)
 
         # Row i of the result adds row i >> shift of the addend, if i < plus_rows.
@@ -184,11 +186,12 @@ class NumbaBackend(Backend):
 
         lanes, ragged = product_tile(X, width) if planes == 2 else tile(X, width, SUMS // 2)
         row_bytes = planes * width * X.itemsize
+        is_far = row_bytes >= LINE or X.nbytes > NEAR  # even a small X may lie in another core's cache
         parts = split(len(M.data) * max(row_bytes, planes * LINE) + out.nbytes)
         self._run(
-            kernels.propagate(lanes, ragged, is_complex, planes, X.nbytes > NEAR), parts,
+            kernels.propagate(lanes, ragged, is_complex, planes, is_far), parts,
             out=out, indptr=M.indptr, indices=M.indices, M=M.data.view(M.data.real.dtype), X=X,
-            rows=rows, width=width, scale=scale, ahead=max(FETCH // row_bytes, 2),
+            rows=rows, width=width, scale=scale, ahead=min(max(FETCH // row_bytes, 2), MOST_AHEAD),
             plus=plus, plus_rows=plus_rows, plus_planes=plus_planes,
             minus=minus, minus_rows=minus_rows, minus_planes=minus_planes,
         )  # fmt: skip
@@ -286,7 +289,7 @@ class NumbaBackend(Backend):
     def pair(self, Z: Array, pairs: Array, product: bool) -> Array:
         _, planes, width = Z.shape
         out = self.empty((len(pairs), planes, width if product else 2 * width), Z.dtype)
-        kernel = kernels.pair(*tile(Z, width, 2), product)
+        kernel = pair_kernels.pair(*tile(Z, width, 2), product)
         self._run(
             kernel, split(3 * out.nbytes), out=out, Z=Z, pairs=pairs, count=len(pairs), planes=planes, width=width
         )
@@ -298,16 +301,58 @@ class NumbaBackend(Backend):
         out = self.empty(Z.shape, Z.dtype)
         parts = min(split(5 * G.nbytes), self.threads)  # here alone, the parts do not affect the rounding
         self._run(
-            kernels.pair_grad(*tile(Z, width, 2), product), parts,
+            pair_kernels.pair_grad(*tile(Z, width, 2), product), parts,
             out=out, Z=Z, pairs=pairs, G=G, count=len(pairs), nodes=nodes, planes=planes, width=width,
         )  # fmt: skip
         return out
+
+    def hermitian_head(
+        self, Z: Array, pairs: Array, W: Array, bias: Array, keep: int, key: Array | None
+    ) -> tuple[Array, Callable[[Array, Array], Array]]:
+        """`pair`, `dropout` if there is a key, and `matmul` in one, for W of up to `most_fused_outputs` columns.
+
+        Returns the result, and a function of its gradient and of dW that fills dW and returns the gradient of Z.
+        """
+        nodes, _, width = Z.shape
+        count = len(pairs)
+        (outputs,) = bias.shape
+        Wt = self._transpose(W, self.empty((outputs, 2 * width), W.dtype))
+        variant = *tile(Z, width, 2), outputs, key is not None
+        shared = {"width": width, "keep": keep, "key": pairs if key is None else key}
+        cost = 2 * count * width * 2 * Z.itemsize
+        out = self.empty((count, 1, outputs), Z.dtype)
+        kernel = pair_kernels.hermitian_head(*variant)
+        self._run(kernel, split(cost), out=out, Z=Z, pairs=pairs, Wt=Wt, bias=bias, count=count, **shared)
+
+        def backprop(G: Array, dW: Array) -> Array:
+            expect("G", G, out.shape)
+            sizes = {"indptr": nodes + 2, "ends": 2 * count, "others": 2 * count}
+            by_node = {name: self.empty((size,), np.int32) for name, size in sizes.items()}
+            self._run(pair_kernels.sort_ends(), 1, **by_node, pairs=pairs, count=count, nodes=nodes)
+
+            parts = split(cost + Z.nbytes)
+            dZ = self.empty(Z.shape, Z.dtype)
+            shares = self.empty((parts, 1, W.size), W.dtype)
+            kernel = pair_kernels.hermitian_head_grad(*variant)
+            self._run(kernel, parts, dZ=dZ, dWt=shares, Z=Z, Wt=Wt, G=G, **by_node, nodes=nodes, **shared)
+            dWt = self.empty(Wt.shape, W.dtype)
+            self._total(shares, dWt, parts=1)
+            self._transpose(dWt, dW)
+            return dZ
+
+        return out, backprop
 
     # The optimiser.
 
     def adam(self, w: Array, g: Array, m: Array, v: Array, settings: Array) -> None:
         kernel = kernels.adam(*tile(w, w.size, 1))
         self._run(kernel, split(7 * w.nbytes), w=w, g=g, m=m, v=v, size=w.size, settings=settings)
+
+    def _transpose(self, W: Array, out: Array) -> Array:
+        rows, width = out.shape
+        expect("W", W, (width, rows))
+        self._run(kernels.transpose(), split(8 * W.nbytes), out=out, W=W, rows=rows, width=width)
+        return out
 
     def _gemm(self, out: Array, width: int) -> Kernel:
         lanes, ragged = product_tile(out, width)

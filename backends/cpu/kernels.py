@@ -14,10 +14,23 @@ from .. import formulas
 from ..formulas import LENGTH_FLOOR
 from .compiler import Kernel, inlined
 from .native import Pointer
-from .simd import columns, count_from, exp, like, line, load, max_of, multiply_add, prefetch, store, sum_of, zeros
+from .simd import (
+    Vector,
+    columns,
+    count_from,
+    exp,
+    like,
+    line,
+    load,
+    max_of,
+    multiply_add,
+    prefetch,
+    store,
+    sum_of,
+    zeros,
+)
 
 ROW_COST = 4  # starting and storing a row of a sparse product takes as long as this many entries
-AHEAD = 12  # how many pairs ahead their rows are prefetched
 
 passes = inlined(formulas.passes)
 random_bits = inlined(formulas.random_bits)
@@ -28,12 +41,6 @@ adam_formula = inlined(formulas.adam)
 def share(part: int, parts: int, count: int) -> tuple[int, int]:
     """The range of `count` things that falls to `part`."""
     return count * part // parts, count * (part + 1) // parts
-
-
-@inlined
-def fetch_row(array: Pointer, row: int, width: int) -> None:
-    for at in range(row * width, (row + 1) * width, line(array)):
-        prefetch(array, at)
 
 
 # Products.
@@ -142,9 +149,9 @@ def propagate(LANES: int, RAGGED: bool, COMPLEX: bool, PLANES: int, FAR: bool) -
         last_entry = indptr[rows] - 1
         start = first_row(part, parts, indptr, rows)
         stop = first_row(part + 1, parts, indptr, rows)
-        for j in range(0, width, LANES):  # outermost, since these columns of X may fit a cache that all of X does not
-            cols = columns(out, LANES, RAGGED, width - j)
-            for i in range(start, stop):
+        for i in range(start, stop):
+            for j in range(0, width, LANES):
+                cols = columns(out, LANES, RAGGED, width - j)
                 # The sums are kept apart, so that no addition waits for the one before. For a complex M they are
                 # the four products of Re and Im; for a real one, the first two take turns.
                 re_re = im_im = im_re = re_im = zeros(out, cols)
@@ -368,16 +375,21 @@ def normalize_grad(LANES: int, RAGGED: bool) -> Kernel:
     return kernel
 
 
+@inlined
+def dropout_factors(X: Pointer, counter: int, cols: Vector, keep: int) -> Vector:
+    """What dropout multiplies by, in the dtype of X, for the entries from `counter` on."""
+    kept = random_bits(count_from(counter, cols)) <= keep - 1  # `keep` itself may need 33 bits
+    return (zeros(X, cols) + like(X, 2.0**32 / keep)) * kept
+
+
 @cache
 def dropout(LANES: int) -> Kernel:
     def kernel(part: int, parts: int, out: Pointer, X: Pointer, size: int, keep: int, key: Pointer) -> None:
         start, stop = share(part, parts, (size + LANES - 1) // LANES)
         offset = key[0]
-        scale = like(X, 2.0**32 / keep)
         for i in range(start * LANES, stop * LANES, LANES):
             cols = columns(out, LANES, True, min(size - i, LANES))
-            kept = random_bits(count_from(i + offset, cols)) <= keep - 1  # `keep` itself may need 33 bits
-            store(out, i, cols, load(X, i, cols) * ((zeros(X, cols) + scale) * kept))
+            store(out, i, cols, load(X, i, cols) * dropout_factors(X, i + offset, cols, keep))
 
     return kernel
 
@@ -414,84 +426,6 @@ def cross_entropy(LANES: int, RAGGED: bool) -> Kernel:
             accuracy += weights[i] / ties * (truth == top)
         out[2 * part] = loss
         out[2 * part + 1] = accuracy
-
-    return kernel
-
-
-# Pairs of nodes.
-
-
-@cache
-def pair(LANES: int, RAGGED: bool, PRODUCT: bool) -> Kernel:
-    def kernel(
-        part: int, parts: int, out: Pointer, Z: Pointer, pairs: Pointer, count: int, planes: int, width: int
-    ) -> None:
-        start, stop = share(part, parts, count)
-        stride = planes * width
-        for p in range(start, stop):
-            soon = min(p + AHEAD, stop - 1)
-            fetch_row(Z, pairs[2 * soon], stride)
-            fetch_row(Z, pairs[2 * soon + 1], stride)
-            for j in range(0, width, LANES):
-                cols = columns(out, LANES, RAGGED, width - j)
-                u = pairs[2 * p] * stride + j
-                v = pairs[2 * p + 1] * stride + j
-                if PRODUCT:
-                    u_re = load(Z, u, cols)
-                    u_im = load(Z, u + width, cols)
-                    v_re = load(Z, v, cols)
-                    v_im = load(Z, v + width, cols)
-                    store(out, 2 * p * width + j, cols, u_re * v_re + u_im * v_im)
-                    store(out, (2 * p + 1) * width + j, cols, u_im * v_re - u_re * v_im)
-                else:
-                    for plane in range(planes):
-                        at = 2 * (p * planes + plane) * width + j
-                        store(out, at, cols, load(Z, u + plane * width, cols))
-                        store(out, at + width, cols, load(Z, v + plane * width, cols))
-
-    return kernel
-
-
-@cache
-def pair_grad(LANES: int, RAGGED: bool, PRODUCT: bool) -> Kernel:
-    """Each part owns a range of nodes and reads through all the pairs, so every sum is taken in their order."""
-
-    def kernel(
-        part: int, parts: int, out: Pointer, Z: Pointer, pairs: Pointer, G: Pointer,
-        count: int, nodes: int, planes: int, width: int,
-    ) -> None:  # fmt: skip
-        start, stop = share(part, parts, nodes)
-        stride = planes * width
-        for at in range(start * stride, stop * stride):
-            out[at] = 0
-
-        # pairs[end] is a node of pair end >> 1, and pairs[end ^ 1] is that pair's other node.
-        for end in range(2 * count):
-            soon = min(end + 2 * AHEAD, 2 * count - 1)
-            if start <= pairs[soon] < stop:
-                fetch_row(out, pairs[soon], stride)
-                fetch_row(Z, pairs[soon ^ 1], stride)
-                fetch_row(G, soon >> 1, stride)
-            if not start <= pairs[end] < stop:
-                continue
-            p = end >> 1
-            second = end & 1
-            for j in range(0, width, LANES):
-                cols = columns(out, LANES, RAGGED, width - j)
-                to = pairs[end] * stride + j
-                if PRODUCT:
-                    at = p * stride + j
-                    other = pairs[end ^ 1] * stride + j
-                    g_re = load(G, at, cols)
-                    g_im = load(G, at + width, cols) * (1 - 2 * second)  # the second node gets the conjugate
-                    z_re = load(Z, other, cols)
-                    z_im = load(Z, other + width, cols)
-                    store(out, to, cols, load(out, to, cols) + g_re * z_re - g_im * z_im)
-                    store(out, to + width, cols, load(out, to + width, cols) + g_re * z_im + g_im * z_re)
-                else:
-                    for plane in range(planes):
-                        g = load(G, (2 * (p * planes + plane) + second) * width + j, cols)
-                        store(out, to + plane * width, cols, load(out, to + plane * width, cols) + g)
 
     return kernel
 

@@ -2,11 +2,15 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, cast
 
 from ..backends import Array, Backend
 from . import steps
 from .parameters import Parameter, Shapes
 from .steps import Backprop, Dropout
+
+if TYPE_CHECKING:
+    from ..backends.cpu import NumbaBackend
 
 Places = slice | Array  # a run of nodes, or in int32 nodes [m] or pairs of them [m, 2]
 
@@ -120,6 +124,25 @@ class HermitianHead(Head):
             return ops.pair_grad(halves, pairs, True, G).reshape(Z.shape)
 
         return ops.pair(halves, pairs, product=True), backprop
+
+    def forward(
+        self, ops: Backend, Z: Array, places: Places, parameters: dict[str, Parameter], drop: Dropout | None
+    ) -> tuple[Array, Backprop]:
+        """The same steps as one, where the backend can. The pairs' rows, its largest arrays, are then never stored."""
+        if type(self) is not HermitianHead or self.outputs > getattr(ops, "most_fused_outputs", 0):
+            return super().forward(ops, Z, places, parameters, drop)
+        W = parameters["weight"]
+        bias = parameters["bias"]
+        halves = Z.reshape(len(Z), 2, -1)
+        outputs, back_head = cast("NumbaBackend", ops).hermitian_head(
+            halves, as_pairs(self, places), W.value, bias.value, steps.chance_to_keep(drop), drop.key if drop else None
+        )
+
+        def backprop(G: Array) -> Array:
+            ops.total(G, bias.grad)
+            return back_head(G, W.grad).reshape(Z.shape)
+
+        return outputs, backprop
 
 
 def as_pairs(head: Head, places: Places) -> Array:

@@ -62,9 +62,13 @@ class Dropout(NamedTuple):
     key: Array
 
 
+def chance_to_keep(drop: Dropout | None) -> int:
+    return ALWAYS if drop is None else max(round((1 - float(drop.rate)) * ALWAYS), 1)
+
+
 def dropout(ops: Backend, X: Array, drop: Dropout | None) -> tuple[Array, Backprop]:
     """Zero entries at random and rescale the rest. That is a real diagonal map, so it is its own adjoint."""
-    keep = ALWAYS if drop is None else max(round((1 - float(drop.rate)) * ALWAYS), 1)
+    keep = chance_to_keep(drop)
     if drop is None or keep == ALWAYS:
         return X, lambda G: G
     return ops.dropout(X, keep, drop.key), lambda G: ops.dropout(G, keep, drop.key)

@@ -7,6 +7,9 @@ import pytest
 import scipy.sparse as sp
 
 from magnet_ref.backends import Backend, get_backend
+from magnet_ref.nn.heads import HermitianHead
+from magnet_ref.nn.parameters import Parameter
+from magnet_ref.nn.steps import Dropout
 
 PLAIN = Backend()
 SHAPES = [(1, 1, "float64"), (7, 5, "float32"), (2000, 32, "float32"), (333, 70, "float32"), (900, 32, "float64")]
@@ -106,13 +109,25 @@ def pairs(ops, new, n, width):
     return results
 
 
+def hermitian_head(ops, new, n, width):
+    ends, results = ops.asarray(np.random.default_rng(1).integers(n, size=(3 * n, 2)), np.int32), []
+    for outputs, drop in [(2, None), (3, Dropout(0.25, ops.asarray([2**32 - 9], np.uint32)))]:
+        W, bias = (Parameter(new(*shape), new(*shape)) for shape in [(2 * width, outputs), (outputs,)])
+        logits, backprop = HermitianHead(outputs).forward(
+            ops, new(n, 2, width), ends, {"weight": W, "bias": bias}, drop
+        )
+        results += [logits, backprop(new(*logits.shape)), W.grad, bias.grad]
+    return results
+
+
 def adam(ops, new, n, width):
     w, g, m, v = new(n * width), new(n * width), new(n * width), abs(new(n * width))
     ops.adam(w, g, m, v, ops.asarray([0.01, 0.1, 0.001, 0.05, 1e-8, 1e-13], w.dtype))
     return [w, m, v]
 
 
-OPERATIONS = [matmul, outer, propagate, activate, normalize, sums, learned_q, dropout, cross_entropy, pairs, adam]
+OPERATIONS = [matmul, outer, propagate, activate, normalize, sums, learned_q, dropout, cross_entropy, adam]
+OPERATIONS += [pairs, hermitian_head]
 
 
 def run(operation, ops, n, width, dtype):
