@@ -103,11 +103,11 @@ def propagate_then_project(
     def backprop(G: Array) -> Array:
         for k, dWk in zip(P.degrees, W.grad, strict=True):
             Input(expanded[k]).adjoint_times(ops, G, dWk)  # dWₖ = Re((Pₖ X)ᴴ G)
-        if not needs_dX and slope is None:
+        if not needs_dX and (slope is None or not P.order):
             return G
-        projected = {k: ops.matmul(G, Wk.T) for k, Wk in zip(P.degrees, W.value, strict=True)}
         # Clenshaw's partial sums are the gradients of P₀X, P₁X, …. Only dX needs the first; a learned q, the others.
         last_k = 0 if needs_dX else 1
+        projected = {k: ops.matmul(G, Wk.T) for k, Wk in zip(P.degrees, W.value, strict=True) if k >= last_k}
         gradients = P.adjoint.combine(projected, reach.from_input.backward, last_k)
         if slope is not None:
             for k in range(P.order):

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 from numpy.typing import DTypeLike
 
 from ..backends import Array, Backend
@@ -11,6 +12,8 @@ from ..graphs.matrices import Polar
 from ..graphs.operators import Operator
 from .blocks import Blocks, Reach, TurningBlocks
 from .parameters import Parameter
+
+FLOWS = (-1.0, 0.0, 1.0)  # all that an unweighted graph has
 
 
 class Input(NamedTuple):
@@ -60,6 +63,30 @@ class Slope(NamedTuple):
         ops.add_inner(G, ops.propagate(dM, X, factor), self.dt)
 
 
+class ByFlow(NamedTuple):
+    """A far smaller M and a taller X with the same product as a learned q's M and fixed features, at every q.
+
+    Where each flow f is −1, 0 or 1, M X = Σ_f exp(2πi q f) (M_f X), and M_f holds the magnitudes with that flow. So
+    the new X is [X; M₋₁X; M₀X; M₁X], and a row of the new M has just the three phases.
+    """
+
+    M: TurningBlocks
+    X: Array
+
+    @classmethod
+    def of(cls, M: TurningBlocks, X: Array) -> "ByFlow | None":
+        """None if M has other flows, or too few entries for this to pay."""
+        ops = M.ops
+        nodes = len(X)
+        masks = [M.flows.data == flow for flow in FLOWS]
+        if len(M.data) <= len(FLOWS) * nodes or sum(int(mask.sum()) for mask in masks) < len(M.data):
+            return None
+        products = [ops.propagate(ops.operator(M.data * mask, M.indices, M.indptr, M.shape), X) for mask in masks]
+        picks = sp.hstack([sp.csr_array(M.shape), *[sp.eye_array(nodes, format="csr")] * len(FLOWS)], format="csr")
+        phases = TurningBlocks(ops, Polar(picks, np.tile(FLOWS, nodes)), X.dtype)
+        return cls(phases, ops.xp.concatenate([X, *products]))
+
+
 def charge(t: Array) -> float:
     """A learned q is ¼ · sigmoid(4t), for the weight t named "charge". So it starts at ⅛ and stays in (0, ¼)."""
     return (1 + math.tanh(2 * float(t[0]))) / 8
@@ -90,6 +117,7 @@ class GraphInput:
         self.learns_q = q == "learn"
         self.slope: Slope | None = None
         self.expanded: list[Array] | None = None  # the first layer's Pₖ X, if `Layer.prepare` has found it worthwhile
+        self.by_flow: ByFlow | None = None  # what it leaves instead for a learned q
 
         if not operator.hermitian and (mutable or self.learns_q):
             raise ValueError(
@@ -114,5 +142,7 @@ class GraphInput:
         """Start a pass in which M follows the weight t, and the layers sum its gradient through `slope`."""
         assert isinstance(self.M, TurningBlocks)
         self.M.t = t.value
+        if self.by_flow:
+            self.by_flow.M.t = t.value
         self.ops.clear(t.grad)
         self.slope = Slope(self.M, t.grad)

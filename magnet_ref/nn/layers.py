@@ -7,9 +7,9 @@ from .. import checks
 from ..backends import Array
 from ..graphs.operators import CONVS, Operator
 from . import steps
-from .blocks import Reach
+from .blocks import Reach, TurningBlocks
 from .filters import Filter, project_then_propagate, propagate_then_project
-from .inputs import GraphInput, Input
+from .inputs import FLOWS, ByFlow, GraphInput, Input
 from .parameters import Parameter, Shapes
 from .steps import Backprop
 
@@ -117,8 +117,14 @@ class Convolution(Layer):
         is_first = X is graph.X  # features have no gradient
         if is_first and graph.expanded is not None:
             return propagate_then_project(P, graph.expanded, W, reach, needs_dX=False)
+        if is_first and graph.by_flow and graph.slope:
+            P = P._replace(M=graph.by_flow.M)
+            expanded = P.expand(graph.by_flow.X, reach.from_input.forward)
+            return propagate_then_project(
+                P, expanded, W, reach, needs_dX=False, slope=graph.slope._replace(M=graph.by_flow.M)
+            )
         is_narrow = X.sparse is None and X.dense_width < self.width
-        if is_first and not (is_narrow and graph.learns_q):  # a learned q cannot `prepare` narrow features
+        if is_first and not (is_narrow and graph.learns_q):  # or `prepare` would have taken narrow features
             return project_then_propagate(P, X, W, reach, needs_dX=False, slope=graph.slope)
         assert X.dense is not None
         expanded = P.expand(X.dense, reach.from_input.forward)
@@ -127,10 +133,13 @@ class Convolution(Layer):
     def prepare(self, graph: GraphInput) -> None:
         """Propagate fixed, narrow, dense features once and for all, unless that takes too much memory."""
         X = graph.X.dense
-        if X is None or graph.X.sparse is not None or graph.M.mutable or graph.learns_q:
+        if X is None or graph.X.sparse is not None or graph.M.mutable or X.shape[2] > 2 * self.width:
             return
         planes = 2 if self.operator.magnetic else 1
-        if X.shape[2] <= 2 * self.width and self.order * planes * X.nbytes <= MOST_PRECOMPUTED:
+        if isinstance(graph.M, TurningBlocks):
+            if self.order == 1 and len(FLOWS) * X.nbytes <= MOST_PRECOMPUTED:
+                graph.by_flow = graph.by_flow or ByFlow.of(graph.M, X)
+        elif self.order * planes * X.nbytes <= MOST_PRECOMPUTED:
             graph.expanded = self.filter(graph).expand(X, graph.reach.from_input.forward)
 
     def filter(self, graph: GraphInput) -> Filter:

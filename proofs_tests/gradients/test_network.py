@@ -85,6 +85,17 @@ def test_node_gradients_match_the_specification(backend, kind, A, q, shape, seed
     assert_matches_specification(objective, A, X, np.array([0, 1]), np.array([0, 1]), q, shape)
 
 
+@pytest.mark.parametrize("conv", ["magnet", "magnet-gcn"])
+@pytest.mark.parametrize("heaviest", [1, 2])
+def test_a_learned_q_propagates_narrow_features_once_if_it_has_three_flows(backend, conv, heaviest):
+    rng = np.random.default_rng(0)
+    A = (rng.random((30, 30)) < 0.2) * rng.choice([1.0, heaviest], (30, 30))
+    X, shape = features("narrow", 30), {"conv": conv, "order": 1, "layers": 2}
+    objective = objective_of(lambda: fitted(A, X, q="learn", backend=backend, **shape))
+    assert (objective.graph.by_flow is not None) == (heaviest == 1)
+    assert_matches_specification(objective, A, X, np.array([0, 1]), np.array([0, 1]), "learn", shape)
+
+
 @pytest.mark.parametrize("head", ["hermitian", "linear"])
 @given(A=graphs(6, 12), q=charges() | st.just("learn"), shape=shapes(), kind=kinds_of_features, seed=seeds)
 def test_link_gradients_match_the_specification(backend, head, A, q, shape, kind, seed):

@@ -180,7 +180,8 @@ class NodeClassifier(Estimator):
         -------
         array [nodes]
         """
-        return self.likeliest(A, X)[0]
+        codes, _ = likeliest(self._logits(self._given(A, X)), chances=False)
+        return self.classes_[codes]
 
     def evaluate(self, A: Any, X: Any, y: Any, nodes: Any = None) -> dict[str, float]:
         """The accuracy, and the balanced accuracy, which is the mean over the classes.

@@ -110,7 +110,7 @@ class Spreader:
             return spread
         kept = lru_cache(KEPT_BLOCKS)(lambda start, stop: spread(slice(start, stop)))
         blocks = class_blocks(self.nodes * len(sets), classes)
-        guesses, _ = likeliest((columns, kept(columns.start, columns.stop)) for columns in blocks)
+        guesses, _ = likeliest(((columns, kept(columns.start, columns.stop)) for columns in blocks), chances=False)
         voters = []
         for i, seeds in enumerate(sets):
             guesses[seeds.rows, i] = seeds.codes

@@ -1,7 +1,6 @@
 """Scores of nodes for classes, a run of classes at a time, so that memory does not grow with nodes times classes."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
 
 import numpy as np
 
@@ -11,22 +10,26 @@ LEAST_COLUMNS = 16
 Scores = Callable[[slice], np.ndarray]  # from a run of classes to their scores [nodes, that many]
 
 
-def likeliest(blocks: Iterable[tuple[slice, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
+def likeliest(blocks: Iterable[tuple[slice, np.ndarray]], chances: bool = True) -> tuple[np.ndarray, np.ndarray]:
     """Each node's likeliest class and its probability, from runs of classes with their logits.
+
+    Without `chances`, which take most of the time, the probabilities are NaN.
 
     >>> codes, chances = likeliest([(slice(0, 2), np.log([[1.0, 2.0]])), (slice(2, 3), np.log([[5.0]]))])
     >>> codes.tolist(), chances.round(3).tolist()
     ([2], [0.625])
     """
-    codes: Any = 0
-    highest: Any = -np.inf
-    total: Any = 0.0  # the sum of exp(logit − highest) so far
+    codes = np.array(0)
+    highest = np.array(-np.inf, np.float32)
+    total = np.array(0 if chances else np.nan)  # the sum of exp(logit − highest) so far
     for columns, logits in blocks:
+        best = logits.argmax(axis=-1)
         previous = highest
-        highest = np.maximum(previous, logits.max(axis=-1))
-        codes = np.where(highest > previous, columns.start + logits.argmax(axis=-1), codes)
-        odds = np.exp(logits - highest[..., None])
-        total = total * np.exp(previous - highest) + odds.sum(axis=-1)
+        highest = np.maximum(previous, np.take_along_axis(logits, best[..., None], axis=-1)[..., 0])
+        codes = np.where(highest > previous, columns.start + best, codes)
+        if chances:
+            odds = np.exp(logits - highest[..., None])
+            total = total * np.exp(previous - highest) + odds.sum(axis=-1)
     return codes, 1 / total
 
 
