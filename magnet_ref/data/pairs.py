@@ -23,7 +23,7 @@ def hold_out(
     nodes = nodes or NodeIndex(A.shape[0])
     validation = None if val is None else checked_examples("val", val, nodes, task)
     if train is None:
-        return None, validation or labelled_parts(A, task, VAL_SHARE, 0, rng)[VAL]
+        return None, validation or labelled_parts(A, task, VAL_SHARE, 0, rng, most_train=1)[VAL]
 
     def keys(part: LabelledPairs) -> np.ndarray:
         """Equal for a pair and its reverse, unless each has a sign of its own."""

@@ -26,6 +26,7 @@ TRAIN, VAL, TEST = range(3)
 UNLABELLED = -1
 MIRRORED = 0.99  # the share of edges with a reverse from which a graph is taken to be undirected
 SAMPLE = 5000
+CHEAP_LINKS = 2  # so many for each node join most of a graph
 
 
 class LabelledPairs(NamedTuple):
@@ -138,9 +139,9 @@ def are_edges(A: sp.csr_array, pairs: np.ndarray) -> np.ndarray:
 
 
 def labelled_parts(
-    A: sp.csr_array, task: str, val: float, test: float, rng: np.random.Generator
+    A: sp.csr_array, task: str, val: float, test: float, rng: np.random.Generator, most_train: int | None = None
 ) -> list[LabelledPairs]:
-    """The training, validation and test pairs of a checked graph, as rows."""
+    """The training, validation and test pairs of a checked graph, as rows. `most_train` edges may do for the first."""
     if task == "sign":
         return signed_parts(A, val, test, rng)
     classes = TASKS[task]
@@ -152,6 +153,7 @@ def labelled_parts(
     part[held[:n_val]] = VAL
     part[held[n_val:]] = TEST
     edges = [edges_of(links, part == which) for which in (TRAIN, VAL, TEST)]
+    edges[TRAIN] = edges[TRAIN][:most_train]
     if "unlinked" not in classes:
         return [label(classes, each, each[:0], rng) for each in edges]
 
@@ -224,16 +226,28 @@ def part_sizes(total: int, val: float, test: float, task: str) -> tuple[int, int
 
 def hold_out(links: sp.coo_array, allowed: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     """The positions of `count` allowed links, in random order, whose removal adds the fewest components."""
-    from scipy.sparse.csgraph import minimum_spanning_tree  # slow to import
-
     # Distinct random costs give a random forest. Links that stay anyway are the cheapest, which frees the others.
     cost = 1 + rng.permutation(links.nnz) + links.nnz * allowed
-    forest = minimum_spanning_tree(sp.csr_array((cost.astype(float), links.coords), shape=links.shape), overwrite=True)
-    needed = np.isin(cost, forest.data.astype(np.int64), kind="table")
+    needed = cheapest_forest(links, cost)
     free = np.flatnonzero(allowed & ~needed)
     harmless = rng.choice(free, min(count, len(free)), replace=False)
     cuts = rng.choice(np.flatnonzero(allowed & needed), count - len(harmless), replace=False)
     return rng.permutation(np.concatenate([harmless, cuts]))
+
+
+def cheapest_forest(links: sp.coo_array, cost: np.ndarray) -> np.ndarray:
+    """The mask of the links in the minimum spanning forest, for distinct whole costs above 0."""
+    from scipy.sparse.csgraph import connected_components, minimum_spanning_tree  # slow to import
+
+    def graph_of(chosen: np.ndarray) -> sp.csr_array:
+        return sp.csr_array((cost[chosen].astype(float), (links.row[chosen], links.col[chosen])), shape=links.shape)
+
+    # A link whose ends the cheapest links join already is not in it, and need not be sorted.
+    last_cheap = min(CHEAP_LINKS * links.shape[0], links.nnz - 1)
+    is_cheap = cost <= np.partition(cost, last_cheap)[last_cheap]
+    _, component = connected_components(graph_of(is_cheap), directed=False)
+    forest = minimum_spanning_tree(graph_of(is_cheap | (component[links.row] != component[links.col])), overwrite=True)
+    return np.isin(cost, forest.data.astype(np.int64), kind="table")
 
 
 def edges_of(links: sp.coo_array, chosen: np.ndarray) -> np.ndarray:

@@ -10,6 +10,8 @@ from typing import Self, TypeVar
 
 from tqdm import tqdm
 
+from ..backends import Backend, get_backend
+
 LOG_SECONDS = 10  # between lines of progress, where there is no terminal for a bar
 
 logger = logging.getLogger("magnet_ref")
@@ -17,6 +19,16 @@ logger = logging.getLogger("magnet_ref")
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 Other = TypeVar("Other")
+
+
+def shared_out(ops: Backend, jobs: int) -> tuple[Backend, int]:
+    """The backend for each of several jobs that run side by side, and how many do at a time.
+
+    A small graph cannot keep many threads busy in one epoch, so there the jobs share the threads out.
+    """
+    threads = getattr(ops, "threads", 1)
+    workers = min(threads, jobs)
+    return (get_backend("numba", threads // workers), workers) if workers > 1 else (ops, 1)
 
 
 def side_by_side(function: Callable[[Job], Result], jobs: Sequence[Job], threads: int, stop: Event) -> list[Result]:

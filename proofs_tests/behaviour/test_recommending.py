@@ -104,6 +104,15 @@ def test_the_fused_walk_head_equals_the_plain_one_in_single_precision_on_any_thr
     np.testing.assert_allclose(one, chances("numpy"), rtol=1e-4)
 
 
+@pytest.mark.parametrize("head", ["walks", "hermitian"])
+def test_candidates_side_by_side_give_the_same_model(head):
+    settings = {"head": head, "epochs": 5, "hidden": 16}
+    one, four = (mr.LinkPredictor(backend=get_backend("numba", threads), **settings).fit(A) for threads in (1, 4))
+    assert len(one.trials_) > 1
+    assert one.trials_ == four.trials_
+    np.testing.assert_equal(one.weights_, four.weights_)
+
+
 def test_a_hub_that_brings_every_node_near_needs_no_memory_for_all_pairs(monkeypatch):
     monkeypatch.setattr(ranking, "TILE", 2**16)
     model = mr.LinkPredictor(**QUICK | {"epochs": 1}, node_vectors=False).fit(A)

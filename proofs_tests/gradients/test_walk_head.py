@@ -50,7 +50,7 @@ def test_the_blend_has_the_gradient_of_its_loss():
     with mock.patch.object(scipy.optimize, "minimize", wraps=scipy.optimize.minimize) as minimize:
         walk_fitting.fit_blend(np.ones((2, 5)), examples, X[:, 1:4], X[:, 2:])
     both = minimize.call_args.args[0]
-    assert scipy.optimize.check_grad(lambda w: both(w)[0], lambda w: both(w)[1], np.linspace(-1, 1, 10)) < 1e-5
+    assert scipy.optimize.check_grad(lambda w: both(w)[0], lambda w: both(w)[1], np.linspace(-1, 1, 5)) < 1e-5
 
 
 @pytest.mark.parametrize(("task", "signs"), [("existence", [1]), ("three_class", [1, 3]), ("sign", [1, -2])])

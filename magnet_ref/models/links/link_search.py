@@ -2,6 +2,8 @@
 
 import itertools
 from dataclasses import dataclass
+from functools import partial
+from threading import Event, Lock
 from typing import Any
 
 import numpy as np
@@ -10,21 +12,22 @@ import scipy.sparse as sp
 from ... import checks, memory
 from ...backends import Backend
 from ...data.splits import TASKS, LabelledPairs, without
+from ...nn.inputs import Input
 from ...nn.losses import CrossEntropy, Examples
-from ...nn.network import Network
 from ...nn.objectives import Supervised
 from ...nn.training import History, Trainer
 from ..architecture import Architecture
 from ..estimator import Estimator
 from ..features import Encoder, Features
-from ..selection import CHARGES, FEW_CHARGES, Run, Trial, is_large, is_weighted
-from ..work import Progress
+from ..selection import CHARGES, FEW_CHARGES, Run, Trial, is_large, is_weighted, set_up_threads
+from ..work import Progress, both, shared_out, side_by_side
 from .sampling import GROUP, Links, Sampler, Thinner
 
 PRIOR = 0.5  # weight_decay="auto" is this over the number of edges: a fixed one erases a large graph's node vectors
 MOST_DECAY = 1e-3
 LINK_CHARGES = (0.05, 0.15)  # what q="auto" tries under the Hermitian head, which at 0 scores u → v and v → u alike
 HEAT = 5  # on a large graph, each candidate first gets one epoch in this many, and only the best is trained in full
+SHARED_BYTES = 2**31  # for the pairs' rows of all the candidates that run side by side
 
 # Beside the walk head the network matters less, and is held to a budget.
 BESIDE_WALKS = {"magnet-gcn": 0.05, "magnet": 0.15}  # the candidates: one for communities, and one for roles and flows
@@ -58,6 +61,9 @@ class LinkSearch:
         held = self.val.pairs
         self.A = without(self.A, held if self.task == "sign" else np.concatenate([held, held[:, ::-1]]), self.task)
         self.most_asked = MOST_ASKED if self.with_walks else max(self.A.nnz, len(held))
+        self.stop = Event()
+        self.trials: dict[int, Trial] = {}  # by the candidate's place
+        self.leader: tuple[int, Run] | None = None  # the best so far, and its place
 
     @property
     def size(self) -> float:
@@ -81,31 +87,46 @@ class LinkSearch:
                 given = given._replace(hidden=min(given.hidden, max(room, NARROWEST)))
             if given.node_vectors == "auto" and self.A.shape[0] > MOST_VECTORS:
                 given = given._replace(node_vectors=False)
-        self.require_memory(given)
+        memory.require(self.pair_bytes(given), "scoring every training pair", "lower hidden")
+        given.require_memory(self.A.shape[0])
 
         choices = self.candidates(given)
         first_epochs = epochs // HEAT + 1 if large and len(choices) > 1 else epochs
-        trials = []
-        best = None
         try:
-            for choice in choices:
-                run = self.run(choice, first_epochs)
-                trials.append(run.trial)
-                if best is None or run.badness < best.badness:
-                    best = run
-                    winner = choice
-                if run.history.interrupted:
-                    raise KeyboardInterrupt
-            assert best is not None
+            self.race(choices, first_epochs)
+            assert self.leader
+            place, best = self.leader
             if best.trial.epochs == first_epochs < epochs:
-                run = self.run(winner, epochs)
+                run = self.run(self.ops, choices[place], epochs)
                 best = min(run, best, key=lambda each: each.badness)
                 best.history.interrupted = run.history.interrupted
         except KeyboardInterrupt:
-            if best is None:
+            if self.leader is None:
                 raise
+            _, best = self.leader
             best.history.interrupted = True
-        return best, trials
+        return best, [trial for _, trial in sorted(self.trials.items())]
+
+    def race(self, choices: list[Architecture], epochs: int) -> None:
+        """Train each candidate, and keep the `leader`. On a small graph they run side by side, with the same result.
+
+        None is dropped early: the one that leads after a hundred epochs often loses.
+        """
+        given = choices[0]
+        most = min(len(choices), SHARED_BYTES // max(self.pair_bytes(given), 1))
+        ops, workers = shared_out(self.ops, most if isinstance(given.conv, str) and not is_large(self.A) else 1)
+        lock = Lock()
+
+        def enter(place: int) -> None:
+            run = self.run(ops, choices[place], epochs)
+            with lock:
+                self.trials[place] = run.trial
+                if self.leader is None or (run.badness, place) < (self.leader[1].badness, self.leader[0]):
+                    self.leader = place, run
+            if run.history.interrupted:
+                raise KeyboardInterrupt
+
+        side_by_side(enter, range(len(choices)), workers, self.stop)
 
     def candidates(self, given: Architecture) -> list[Architecture]:
         """The ways to settle what is "auto" in `given`. A given `conv` and `q` leave exactly one."""
@@ -126,59 +147,73 @@ class LinkSearch:
             return [each for each in every if each.q == BESIDE_WALKS[str(each.conv)]]
         return every
 
-    def require_memory(self, given: Architecture) -> None:
-        size = np.dtype(given.dtype).itemsize
+    def pair_bytes(self, given: Architecture) -> int:
+        """The memory of the head's rows for the training pairs, unless the backend never stores them."""
+        if given.head == "hermitian" and hasattr(self.ops, "hermitian_head"):
+            return 0
         pairs = min(self.A.nnz, GROUP * self.most_asked) if self.train is None else len(self.train.pairs)
-        products = 4 * given.hidden * pairs  # [Re, Im], twice
-        memory.require(products * size, "scoring every training pair", "lower hidden")
-        given.require_memory(self.A.shape[0])
+        return 4 * given.hidden * pairs * np.dtype(given.dtype).itemsize  # [Re, Im], twice
 
-    def run(self, architecture: Architecture, epochs: int) -> Run:
+    def run(self, ops: Backend, architecture: Architecture, epochs: int) -> Run:
         model = self.model
-        A = architecture.weighed(self.A)
-        encoder = Encoder.fit(A, self.X, model.scaling, architecture.node_vectors)
-        classes = len(TASKS[self.task])
         rng = np.random.default_rng([self.seed, 1])
-        weights = architecture.initial_weights(encoder.width, classes, rng)
-        network = architecture.network(self.ops, encoder.width, classes, weights)
-        del weights  # the network has its own copy, and node vectors are large
-        objective = self.objective(architecture, network, encoder, A)
-
-        decay = min(PRIOR / max(A.nnz, 1), MOST_DECAY) if model.weight_decay == "auto" else float(model.weight_decay)
+        objective, encoder = self.objective(ops, architecture, rng)
+        edges = max(self.A.nnz, 1)
+        decay = min(PRIOR / edges, MOST_DECAY) if model.weight_decay == "auto" else float(model.weight_decay)
         trainer = Trainer(objective, model.lr, decay, model.patience, "loss", rng)
         doing = f"training {architecture.conv}, q={architecture.q}"
         with Progress(doing, "epoch", model.progress, epochs) as progress:
 
-            def show(history: History) -> None:
+            def after_epoch(history: History) -> None:
                 progress.advance(f"kept validation loss {history.val_loss[history.best_epoch]:.4f}")
+                if self.stop.is_set():
+                    raise KeyboardInterrupt
 
-            history = trainer.run(epochs, show)
+            history = trainer.run(epochs, after_epoch)
 
         architecture, weights = architecture.after_training(trainer.best_weights())
         return Run(architecture, encoder, weights, history)
 
-    def objective(self, architecture: Architecture, network: Network, encoder: Encoder, A: sp.csr_array) -> Supervised:
+    def objective(
+        self, ops: Backend, architecture: Architecture, rng: np.random.Generator
+    ) -> tuple[Supervised, Encoder]:
+        """What a new network minimises, and the encoder of its input. `rng` draws its weights."""
         dtype = architecture.dtype
         dropout = self.model.dropout
-        polar = architecture.polar(A)
-        X = encoder.encode(self.ops, A, self.X, dtype)
-        whole = network.on(polar, X)
+        A = architecture.weighed(self.A)
+        threads = set_up_threads(ops, A)
+
+        encoded, polar = both(partial(self.encoded, ops, architecture, A), partial(architecture.polar, A), threads)
+        encoder, X = encoded
+        classes = len(TASKS[self.task])
+        weights = architecture.initial_weights(encoder.width, classes, rng)
+        network = architecture.network(ops, encoder.width, classes, weights)
+        del weights  # the network has its own copy, and node vectors are large
+
         stride = len(self.val.pairs) // (2 * self.most_asked) + 1
         val = self.examples(self.val.pairs[::stride], self.val.labels[::stride], dtype)
         if self.train is not None:
-            return Supervised(network, whole, CrossEntropy(), self.examples(*self.train, dtype), val, dropout)
+            train = self.examples(*self.train, dtype)
+            return Supervised(network, network.on(polar, X), CrossEntropy(), train, val, dropout), encoder
 
+        draws = np.random.default_rng([self.seed, 2])
+        whole, links = both(partial(network.on, polar, X), partial(Links, A, self.task, draws), threads)
         if encoder.from_degrees:  # they are counted again in every epoch
             assert X.dense is not None
             X = X._replace(dense=X.dense.copy())
         thinned = network.on(polar, X, mutable=True)
         pattern = polar.magnitude.astype(bool, copy=False)
         del polar
-        rng = np.random.default_rng([self.seed, 2])
-        links = Links(A, self.task, rng)
         thinner = Thinner(thinned, architecture, pattern, encoder, links)
-        sampler = Sampler(self.task, links, thinner, self.most_asked, dtype, rng)
-        return Supervised(network, whole, CrossEntropy(), sampler.examples, val, dropout, thinned, sampler.resample)
+        sampler = Sampler(self.task, links, thinner, self.most_asked, dtype, draws)
+        objective = Supervised(
+            network, whole, CrossEntropy(), sampler.examples, val, dropout, thinned, sampler.resample
+        )
+        return objective, encoder
+
+    def encoded(self, ops: Backend, architecture: Architecture, A: sp.csr_array) -> tuple[Encoder, Input]:
+        encoder = Encoder.fit(A, self.X, self.model.scaling, architecture.node_vectors)
+        return encoder, encoder.encode(ops, A, self.X, architecture.dtype)
 
     def examples(self, pairs: np.ndarray, labels: np.ndarray, dtype: str) -> Examples:
         ops = self.ops

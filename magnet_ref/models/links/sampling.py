@@ -51,12 +51,17 @@ class Links:
         self.group = min(GROUP, self.count)
         self.per_epoch = self.count // self.group
 
-    def numbers(self, S: sp.csr_array) -> np.ndarray:
-        """The link to which each stored entry of S belongs; for entries that are never hidden, `count`."""
-        # Number the links from 1, since a sparse matrix does not store a 0.
-        one_way = sp.csr_array((np.arange(1, self.count + 1, dtype=np.int32), self.ends.T), shape=S.shape)
-        on_pattern = with_values(S, np.ones(S.nnz, np.int32))
-        numbers = (on_pattern + on_pattern.multiply(one_way + one_way.T)).data - 1
+        # Here the links are numbered from 1, since a sparse matrix does not keep a 0.
+        one_way = np.zeros(self.both.nnz, np.int32)
+        one_way[chosen] = np.arange(1, self.count + 1)
+        self.numbered = with_values(self.both, one_way + with_values(self.both, one_way).T.tocsr().data)
+
+    def numbers(self, S: sp.csr_array | None = None) -> np.ndarray:
+        """The link to which each stored entry of S, or of `both`, belongs; `count` for those that are never hidden."""
+        numbers = self.numbered.data
+        if S is not None:
+            on_pattern = with_values(S, np.ones(S.nnz, np.int32))
+            numbers = (on_pattern + on_pattern.multiply(self.numbered)).data - 1
         return np.where(numbers > 0, numbers - 1, self.count)
 
 
@@ -89,7 +94,7 @@ class Thinner:
 
         # Every kind of degree is linear in `shown`, so one product with `tally` recounts them all.
         self.shown = ops.zeros((links.count + 1, 1, 1), dtype)  # 1 or 0 for each link, and 1 for all that stays
-        numbers = links.numbers(links.both)
+        numbers = links.numbers()
         parts: list[sp.csr_array] = []
         for values in degree_terms(links.both, unit, sizes.mean(), encoder.degree_columns):
             part = sp.csr_array((values, numbers, links.both.indptr), shape=(self.nodes, links.count + 1))

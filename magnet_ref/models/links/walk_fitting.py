@@ -20,7 +20,7 @@ from ...graphs.walks import BACKWARD, Walks
 from ...nn.scorer import BATCH, train_scorer
 from ..work import Progress
 from .walk_examples import MOST_WORK, WalkExamples, draw_examples, hidden_edges, unlinked_count
-from .walk_head import WalkHead, blended, inputs, is_close, on_cpu
+from .walk_head import WalkHead, inputs, is_close, on_cpu
 
 MOST_FOLDS = 20
 ENOUGH_EXAMPLES = 100_000
@@ -117,21 +117,29 @@ def fit_blend(
     start: np.ndarray, examples: WalkExamples, from_walks: np.ndarray, from_network: np.ndarray
 ) -> np.ndarray:
     """The blend with the least cross-entropy, summed over the examples, plus a penalty for leaving `start`."""
+    close = is_close(examples.routes)
+    parts = from_walks, from_network, examples.offsets, np.eye(from_walks.shape[1])[examples.labels]
+    blend = start.copy()
+    for row, chosen in zip(blend, (~close, close), strict=True):
+        row[:] = fit_blend_row(row, *(np.array(part[chosen].T, np.float64, order="C") for part in parts))
+    return blend
+
+
+def fit_blend_row(
+    start: np.ndarray, from_walks: np.ndarray, from_network: np.ndarray, offsets: np.ndarray, truth: np.ndarray
+) -> np.ndarray:
+    """The two weights and the biases for one kind of pair. The other arrays are [classes, pairs]."""
     from scipy.optimize import minimize  # slow to import
 
-    close = is_close(examples.routes)
-    truth = np.eye(from_walks.shape[1])[examples.labels]
+    def loss_and_gradient(row: np.ndarray) -> tuple[float, np.ndarray]:
+        logits = row[0] * from_walks + row[1] * from_network + row[2:, None] + offsets
+        logits -= logits.max(axis=0)
+        odds = np.exp(logits)
+        totals = odds.sum(axis=0)
+        G = odds / totals - truth
+        gradient = np.array([(G * from_walks).sum(), (G * from_network).sum(), *G.sum(axis=1)])
+        moved = row - start
+        loss = np.log(totals).sum() - (truth * logits).sum() + BLEND_PRIOR / 2 * (moved**2).sum()
+        return loss, gradient + BLEND_PRIOR * moved
 
-    def loss_and_gradient(flat: np.ndarray) -> tuple[float, np.ndarray]:
-        blend = flat.reshape(start.shape)
-        logits = blended(blend, from_walks, from_network, close) + examples.offsets
-        log_chances = logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)
-        G = np.exp(log_chances) - truth
-        each = np.column_stack([(G * from_walks).sum(axis=1), (G * from_network).sum(axis=1), G])
-        gradient = np.stack([each[~close].sum(axis=0), each[close].sum(axis=0)])
-        moved = blend - start
-        loss = -(truth * log_chances).sum() + BLEND_PRIOR / 2 * (moved**2).sum()
-        return loss, (gradient + BLEND_PRIOR * moved).ravel()
-
-    best = minimize(loss_and_gradient, start.ravel().astype(np.float64), jac=True, method="L-BFGS-B")
-    return best.x.reshape(start.shape).astype(start.dtype)
+    return minimize(loss_and_gradient, start.astype(np.float64), jac=True, method="L-BFGS-B").x

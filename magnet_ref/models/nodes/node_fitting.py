@@ -19,7 +19,7 @@ from .. import selection
 from ..architecture import Architecture
 from ..features import Encoder
 from ..given import ForFit
-from ..work import Progress, both, side_by_side
+from ..work import Progress, both, shared_out, side_by_side
 from . import candidates
 from .blend import Trained, head_logits
 from .candidates import Candidate, Settings
@@ -74,15 +74,10 @@ class NodeFitter:
         return self.data.A[self.order][:, self.order].sorted_indices()
 
     def run(self, orders: list[Order]) -> list[list[Outcome]]:
-        """Each order's outcomes, fold by fold. The number of threads changes none of them.
-
-        A small graph cannot keep many threads busy in one epoch, so there the runs share the threads out.
-        """
-        threads = getattr(self.ops, "threads", 1)
+        """Each order's outcomes, fold by fold. The number of threads changes none of them."""
         jobs = [(index, fold) for index, order in enumerate(orders) for fold in order.folds]
         is_plain = isinstance(self.given["conv"], str) and self.given["q"] != "learn"  # or runs would share state
-        workers = min(threads, len(jobs)) if is_plain and not self.large else 1
-        ops = get_backend("numba", threads // workers) if workers > 1 else self.ops
+        ops, workers = shared_out(self.ops, len(jobs) if is_plain and not self.large else 1)
 
         graphs = side_by_side(lambda order: self.graph(ops, order), orders, workers, self.stop)
 
