@@ -105,6 +105,7 @@ class Applied:
         most = min(max(TESTED_PAIRS // self.A.shape[0], FEWEST_SOURCES), MOST_SOURCES)
         if len(sources) > most:
             sources = np.sort(np.random.default_rng(0).choice(sources, most, replace=False))
+            edges = edges[np.isin(edges[:, 0], sources)]
 
         def found(targets: np.ndarray) -> tuple[float, float]:
             return metrics.recall_at_k(edges, sources, targets), metrics.precision_at_k(edges, sources, targets)
