@@ -31,6 +31,7 @@ SUMS = REGISTERS * 3 // 4  # the registers that a product may fill with its sums
 
 MATMUL_BLOCK = 512  # the terms of a dense product's sum that are taken at a time
 OUTER_BLOCK = 64  # and those of XᵀG
+BURST_TERMS = 64  # the most terms of each row that a tile fetches at once
 OUTER_PARTS = 64  # the most parts of XᵀG
 CHUNK_TERMS = 256  # each of them sums at least this many terms,
 SLAB_ROWS = 96  # for at least this many rows of the result,
@@ -140,7 +141,7 @@ class NumbaBackend(Backend):
 
         parts = split(MULTIPLY_ADD * X.size * width + X.nbytes + out.nbytes)
         self._run(
-            self._gemm(out, width), parts, out=out, A=X, B=W, rows=rows, depth=depth, width=width,
+            self._gemm(out, width, depth), parts, out=out, A=X, B=W, rows=rows, depth=depth, width=width,
             down=depth, across=1, chunks=1, block=MATMUL_BLOCK, plus=plus, plus_rows=plus_rows, shift=shift,
         )  # fmt: skip
         return out
@@ -157,8 +158,9 @@ class NumbaBackend(Backend):
         chunks = power_of_two(min(parts, depth / CHUNK_TERMS, CHUNK_ENTRIES // out.size))
         slabs = power_of_two(min(parts // chunks, rows / SLAB_ROWS))
         sums = self.empty((chunks, 1, out.size), out.dtype) if chunks > 1 else out
+        kernel = self._gemm(out, width, OUTER_BLOCK)
         self._run(
-            self._gemm(out, width), chunks * slabs, out=sums, A=X, B=G, rows=rows, depth=depth, width=width,
+            kernel, chunks * slabs, out=sums, A=X, B=G, rows=rows, depth=depth, width=width,
             down=1, across=rows, chunks=chunks, block=OUTER_BLOCK, plus=out, plus_rows=0, shift=0,
         )  # fmt: skip
         if chunks > 1:
@@ -354,10 +356,11 @@ class NumbaBackend(Backend):
         self._run(kernels.transpose(), split(8 * W.nbytes), out=out, W=W, rows=rows, width=width)
         return out
 
-    def _gemm(self, out: Array, width: int) -> Kernel:
+    def _gemm(self, out: Array, width: int, terms: int) -> Kernel:
         lanes, ragged = product_tile(out, width)
         registers = lanes * out.itemsize // REGISTER_BYTES
-        return kernels.gemm(lanes, ragged, 6 if 6 * registers <= SUMS else 4)
+        is_steady = terms > BURST_TERMS * math.ceil(width / lanes)
+        return kernels.gemm(lanes, ragged, 6 if 6 * registers <= SUMS else 4, is_steady)
 
     def _addend(self, addend: Array | None, out: Array) -> tuple[Array, int, int]:
         """An addend with its rows and planes. A missing one has no rows, and so is never read."""

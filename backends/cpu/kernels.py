@@ -43,15 +43,25 @@ def share(part: int, parts: int, count: int) -> tuple[int, int]:
     return count * part // parts, count * (part + 1) // parts
 
 
+@inlined
+def fetch(array: Pointer, start: int, count: int) -> None:
+    """Start to fetch array[start : start + count]."""
+    for at in range(start, start + count, line(array)):
+        prefetch(array, at)
+
+
 # Products.
 
 
 @cache
-def gemm(LANES: int, RAGGED: bool, STRIP: int) -> Kernel:
+def gemm(LANES: int, RAGGED: bool, STRIP: int, STEADY: bool) -> Kernel:
     """out[chunk] = A B + plus, with A[i, k] at i · down + k · across, and the sum over k split into `chunks`.
 
     A tile of `STRIP` rows, 4 or 6, by `LANES` columns stays in registers while it sums `block` terms.
     Row i adds row i >> `shift` of `plus`, if i < `plus_rows`.
+
+    Each tile starts by fetching its share of what comes next: the following strip of A or, if A is transposed, the
+    following blocks of A and B. Where that would be a long wait, a `STEADY` kernel fetches as it multiplies.
     """
 
     def kernel(
@@ -62,8 +72,14 @@ def gemm(LANES: int, RAGGED: bool, STRIP: int) -> Kernel:
         chunk, slab = divmod(part, slabs)
         first_strip, last_strip = share(slab, slabs, (rows + STRIP - 1) // STRIP)
         start, stop = share(chunk, chunks, depth)
+        tiles = (width + LANES - 1) // LANES  # in a strip
+        a_share = 0 if STEADY else STRIP * min(block, depth) // tiles
+        b_share = 0 if across == 1 else block * width // max(tiles * (last_strip - first_strip), 1)
+
         for k_start in range(start, stop, block):
             k_stop = min(k_start + block, stop)
+            next_a = k_stop * across + first_strip * STRIP * block
+            next_b = k_stop * width
             for i in range(first_strip * STRIP, last_strip * STRIP, STRIP):
                 # Where each row of the strip starts in A. A short strip repeats its last row.
                 last = (rows - 1) * down
@@ -74,20 +90,22 @@ def gemm(LANES: int, RAGGED: bool, STRIP: int) -> Kernel:
                 a4 = min(a3 + down, last)
                 a5 = min(a4 + down, last)
 
-                # Meanwhile fetch what comes next: the following strip of A or, if A is transposed, the following block.
                 if across == 1:
                     next_a = (i + STRIP) * down
-                    next_b = 0
-                else:
-                    next_a = k_stop * across + i * block - k_start * STRIP
-                    next_b = block * width + (i // STRIP * line(B)) % width
 
                 for j in range(0, width, LANES):
+                    fetch(A, next_a, a_share)
+                    fetch(B, next_b, b_share)
+                    next_a += a_share
+                    next_b += b_share
+                    for row in range(i, min(i + STRIP, plus_rows)):
+                        fetch(plus, (row >> shift) * width + j, LANES)
+
                     cols = columns(out, LANES, RAGGED, width - j)
                     c0 = c1 = c2 = c3 = c4 = c5 = zeros(out, cols)
                     for k in range(k_start, k_stop):
-                        prefetch(A, next_a + k * STRIP)
-                        prefetch(B, next_b + k * width)
+                        if STEADY:
+                            prefetch(A, next_a + k * STRIP)
                         b = load(B, k * width + j, cols)
                         at = k * across
                         c0 += A[a0 + at] * b

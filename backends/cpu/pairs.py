@@ -3,9 +3,9 @@
 from functools import cache
 
 from .compiler import Kernel, inlined
-from .kernels import dropout_factors, first_row, share
+from .kernels import dropout_factors, fetch, first_row, share
 from .native import Pointer, after
-from .simd import Vector, columns, line, load, prefetch, store, sum_of, zeros
+from .simd import Vector, columns, load, prefetch, store, sum_of, zeros
 
 AHEAD = 12  # how many pairs ahead their rows are prefetched
 MOST_OUTPUTS = 3  # of `hermitian_head`, which keeps a sum for each in registers
@@ -13,8 +13,7 @@ MOST_OUTPUTS = 3  # of `hermitian_head`, which keeps a sum for each in registers
 
 @inlined
 def fetch_row(array: Pointer, row: int, width: int) -> None:
-    for at in range(row * width, (row + 1) * width, line(array)):
-        prefetch(array, at)
+    fetch(array, row * width, width)
 
 
 @inlined
