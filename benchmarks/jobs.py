@@ -1,4 +1,4 @@
-"""Seconds for each thing that a user waits for, on a small and a large input, beside its peer where there is one.
+"""Seconds for each thing that a user waits for, on a small and a large input, beside its peer.
 
 python -m benchmarks.jobs                  everything
 python -m benchmarks.jobs recommend        the rows that have this in their name
@@ -13,41 +13,47 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import torch
-from scipy.sparse.linalg import eigsh
 from torch_geometric.data import Data
-from torch_geometric.nn import LabelPropagation
-from torch_geometric.utils import to_undirected
-from torch_geometric_signed_directed.nn.directed import MagNetConv
+from torch_geometric_signed_directed.nn.directed import MagNetConv, complex_relu_layer
 from torch_geometric_signed_directed.utils import get_magnetic_Laplacian, link_class_split
 
 import magnet_ref as mr
 
-from . import epoch, torch_peers, workloads
+from . import epoch, job_peers, torch_peers, workloads
 from .workloads import Workload
 
 Call = Callable[[], object]
 
 EPOCHS = 100
+FEW_EPOCHS = 20
+LINK_EPOCHS = 5
+CHARGES = (0.05, 0.1, 0.15, 0.25)
 SOURCES = 2000
 ENOUGH_SECONDS = 2  # a call is repeated until it has taken this long
+
+TUNED = "`tuned` PyTorch"
+SPREAD = "PyG's label propagation"
+COMMON = "common neighbours"
+LOUVAIN = "igraph's Louvain"
 
 
 class Job(NamedTuple):
     name: str
     ours: Call
-    peer: str = ""
-    theirs: Call | None = None
+    peer: str
+    theirs: Call
 
 
+@cache
 def seconds(call: Call, runs: int = 5) -> float:
-    """The least of a few runs."""
+    """The least of a few runs. A peer that serves two rows is timed once."""
     times: list[float] = []
     while len(times) < runs and sum(times) < ENOUGH_SECONDS:
         start = time.perf_counter()
@@ -68,9 +74,6 @@ def edge_index(work: Workload) -> torch.Tensor:
 def node_jobs(work: Workload, folder: Path) -> Iterator[Job]:
     A, X, y, train, val, *_ = work
 
-    def spread() -> torch.Tensor:
-        return LabelPropagation(50, 0.5)(torch.tensor(y), to_undirected(edge_index(work)), torch.tensor(train))
-
     @cache
     def default() -> mr.NodeClassifier:
         return mr.NodeClassifier().fit(A, X, y, train, val)
@@ -79,31 +82,45 @@ def node_jobs(work: Workload, folder: Path) -> Iterator[Job]:
         default.cache_clear()
         default()
 
+    def save_and_load() -> object:
+        default().save(folder / "saved.npz")
+        return mr.load(folder / "saved.npz")
+
+    def save_and_load_weights() -> object:
+        torch.save({name: torch.tensor(array) for name, array in default().weights_.items()}, folder / "saved.pt")
+        return torch.load(folder / "saved.pt")
+
+    def tune() -> object:
+        model = mr.NodeClassifier("magnet", epochs=FEW_EPOCHS, patience=None, blend=False)
+        return mr.tune(model, A, X, y, train, val, space={"q": CHARGES})
+
+    def try_each() -> object:
+        return min(CHARGES, key=lambda q: torch_peers.run("tuned", work._replace(q=q), FEW_EPOCHS, "cpu")[1])
+
     single = epoch.ours(work, 1)
+    tuned = partial(torch_peers.run, "tuned", work, device="cpu")
+    tuned_in_full = partial(tuned, EPOCHS)
+    forward = partial(torch_peers.predict, work)
+    yield Job(f"One network, {EPOCHS} epochs", partial(epoch.ours, work, EPOCHS), TUNED, tuned_in_full)
     yield Job(
-        f"One network, {EPOCHS} epochs",
-        lambda: epoch.ours(work, EPOCHS),
-        "`tuned` PyTorch",
-        lambda: torch_peers.run("tuned", work, EPOCHS, "cpu"),
+        "The same, learning q",
+        partial(epoch.ours, work._replace(q="learn"), EPOCHS),
+        f"{TUNED}, q fixed",
+        tuned_in_full,
     )
-    yield Job("The same, learning q", lambda: epoch.ours(work._replace(q="learn"), EPOCHS))
-    yield Job(
-        "Its set-up and one epoch",
-        lambda: epoch.ours(work, 1),
-        "`tuned` PyTorch",
-        lambda: torch_peers.run("tuned", work, 1, "cpu"),
-    )
-    yield Job("Its `predict`", lambda: single.predict(A, X))
-    yield Job("Default node `fit`", fit_default, "PyG's label propagation", spread)
-    yield Job("Its `predict`, blended", lambda: default().predict(A, X))
-    yield Job("`save` and `load`", lambda: (default().save(folder / "saved.npz"), mr.load(folder / "saved.npz")))
-    yield Job("`tune`, 2 trials", lambda: mr.tune(mr.NodeClassifier(), A, X, y, train, val, trials=2))
+    yield Job("Its set-up and one epoch", partial(epoch.ours, work, 1), TUNED, partial(tuned, 1))
+    yield Job("Its `predict`", partial(single.predict, A, X), TUNED, forward)
+    yield Job("Default node `fit`", fit_default, SPREAD, partial(job_peers.label_propagation, A, y, train))
+    yield Job("Its `predict`, blended", lambda: default().predict(A, X), f"{TUNED}, one network", forward)
+    yield Job("Its `save` and `load`", save_and_load, "`torch.save`, one network", save_and_load_weights)
+    yield Job(f"`tune` over {len(CHARGES)} q, {FEW_EPOCHS} epochs", tune, f"A loop over {TUNED}", try_each)
 
 
 def link_jobs(work: Workload, folder: Path) -> Iterator[Job]:
     A, X, *_ = work
     graph = Data(edge_index=edge_index(work), edge_weight=torch.ones(A.nnz), num_nodes=A.shape[0])
     pairs = np.random.default_rng(0).integers(A.shape[0], size=(SOURCES, 2))
+    linked = workloads.links(work)
 
     @cache
     def default() -> mr.LinkPredictor:
@@ -113,22 +130,28 @@ def link_jobs(work: Workload, folder: Path) -> Iterator[Job]:
         default.cache_clear()
         default()
 
-    def common_neighbours() -> list[np.ndarray]:
-        S = (A + A.T).tocsr()
-        counts = S[:SOURCES] @ S
-        return [np.argpartition(-counts[start : start + 100].toarray(), 10)[:, :10] for start in range(0, SOURCES, 100)]
-
     yield Job(
         "`split_links`", lambda: mr.split_links(A), "PyGSD", lambda: link_class_split(graph, splits=1, task="existence")
     )
-    yield Job("Default link `fit`", fit_default)
+    yield Job(
+        f"One link network, {LINK_EPOCHS} epochs",
+        lambda: epoch.ours(linked, LINK_EPOCHS),
+        TUNED,
+        lambda: torch_peers.run("tuned", linked, LINK_EPOCHS, "cpu"),
+    )
+    yield Job("Default link `fit`", fit_default, f"`svds`, rank {job_peers.RANK}", lambda: job_peers.low_rank(A))
     yield Job(
         f"`recommend`, {SOURCES:,} sources",
         lambda: default().recommend(A, X, range(SOURCES)),
-        "Common neighbours",
-        common_neighbours,
+        COMMON,
+        lambda: job_peers.most_common_neighbours(A, SOURCES),
     )
-    yield Job(f"`predict_proba`, {SOURCES:,} pairs", lambda: default().predict_proba(A, X, pairs))
+    yield Job(
+        f"`predict_proba`, {SOURCES:,} pairs",
+        lambda: default().predict_proba(A, X, pairs),
+        COMMON,
+        lambda: job_peers.common_neighbours(A, pairs),
+    )
 
 
 def matrix_jobs(work: Workload, folder: Path) -> Iterator[Job]:
@@ -154,14 +177,19 @@ def matrix_jobs(work: Workload, folder: Path) -> Iterator[Job]:
         "PyGSD",
         lambda: sum(layer(*planes, edges)).sum().backward(),
     )
-    yield Job("`complex_relu` and back", lambda: mr.complex_relu(Z)[1](Z))
+    yield Job(
+        "`complex_relu` and back",
+        lambda: mr.complex_relu(Z)[1](Z),
+        "PyGSD",
+        lambda: sum(complex_relu_layer()(*planes)).sum().backward(),
+    )
     yield Job(
         "`spectrum`, k = 6",
         lambda: mr.spectrum(A, 0.25, 6),
         "`eigsh`",
-        lambda: eigsh(mr.magnetic_laplacian(A, 0.25), 6, which="SA"),
+        lambda: job_peers.lowest_eigenvectors(A.astype(float)),
     )
-    yield Job("`cluster`", lambda: mr.cluster(A))
+    yield Job("`cluster`", lambda: mr.cluster(A), LOUVAIN, lambda: job_peers.louvain(A))
 
 
 def command_jobs(work: Workload, folder: Path) -> Iterator[Job]:
@@ -175,8 +203,10 @@ def command_jobs(work: Workload, folder: Path) -> Iterator[Job]:
         "clusters": [edges, "--out", out],
         "spectrum": [edges, "--out", out],
     }
-    for name, rest in arguments.items():
-        yield Job(f"`magnet-ref {name}`", python("-m", "magnet_ref", name, *rest))
+    peers = ["SciPy", SPREAD, SPREAD, COMMON, LOUVAIN, "`eigsh`"]
+    for (name, rest), peer in zip(arguments.items(), peers, strict=True):
+        script = python("-m", "benchmarks.job_peers", name, folder)
+        yield Job(f"`magnet-ref {name}`", python("-m", "magnet_ref", name, *rest), f"A script: {peer}", script)
 
 
 def jobs(work: Workload, folder: Path) -> Iterator[Job]:
@@ -190,7 +220,7 @@ def start_up(folder: str) -> None:
     check = python("-c", "import magnet_ref as mr; mr.crosscheck.laplacian(mr.magnetic_laplacian)")
     print(f"\n`import magnet_ref`, with Python's own start: {seconds(python('-c', 'import magnet_ref')):.2f} s")
     print(f"That, and a cross-check: {seconds(check):.2f} s")
-    print(f"The demo: {seconds(demo, 1):.1f} s the first time, and {seconds(demo):.1f} s afterwards")
+    print(f"The demo: {seconds(demo, runs=1):.1f} s the first time, and {seconds(demo):.1f} s afterwards")
 
 
 def main() -> None:
@@ -205,7 +235,7 @@ def main() -> None:
             if any(part in small.name for part in wanted):
                 small.ours()  # compiles the kernels
                 calls = small.ours, large.ours, small.theirs, large.theirs
-                cells = [f"{float(f'{seconds(call):.2g}'):g}" if call else "" for call in calls]
+                cells = [f"{float(f'{seconds(call):.2g}'):g}" for call in calls]
                 print("| " + " | ".join([small.name, *cells[:2], small.peer, *cells[2:]]) + " |", flush=True)
         if any(part in "start-up" for part in wanted):
             start_up(first)

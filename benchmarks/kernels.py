@@ -73,7 +73,7 @@ def work_of(call: Call) -> tuple[str, float]:
     return name, sum(array.nbytes for array in arrays.values()) + sum(args[array].nbytes for array in rewritten)
 
 
-def report(description: str, rate: float, bandwidth: float) -> None:
+def report(description: str, rate: float, bandwidth: float, in_detail: bool) -> None:
     ops = Recorder()
     epoch.ours(workloads.load(description), 2, ops)
     calls = ops.program.calls
@@ -85,27 +85,28 @@ def report(description: str, rate: float, bandwidth: float) -> None:
         seconds[name] += taken
         work[name] += amount
 
-    print(f"\n| Kernel of {description} | ms | Rate | Share of the machine's |\n| --- | --- | --- | --- |")
+    if in_detail:
+        print(f"\n| Kernel of {description} | ms | Rate | Share of the machine's |\n| --- | --- | --- | --- |")
     seconds_at_limit = 0.0
     for name, taken in seconds.most_common():
         limit, unit = (rate, "GFLOP/s") if "gemm" in name else (bandwidth, "GB/s")
         speed = work[name] / taken
         seconds_at_limit += min(work[name] / limit, taken)  # data in the cache earn no credit
-        if taken > LEAST_SHARE * seconds.total():
+        if in_detail and taken > LEAST_SHARE * seconds.total():
             print(f"| {name} | {1e3 * taken:.3g} | {speed / 1e9:.0f} {unit} | {speed / limit:.0%} |")
-    print(
-        f"| All, none counted above 100% | {1e3 * seconds.total():.3g} | | {seconds_at_limit / seconds.total():.0%} |"
-    )
+    title = "All, none counted above 100%" if in_detail else description
+    print(f"| {title} | {1e3 * seconds.total():.3g} | | {seconds_at_limit / seconds.total():.0%} |", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("workloads", nargs="*", default=["arxiv-size"], help=", ".join(workloads.WORKLOADS))
-    descriptions = parser.parse_args().workloads
+    parser.add_argument("--totals", action="store_true", help="one line for each workload")
+    args = parser.parse_args()
     rate, bandwidth = machine_limits(NumbaBackend().threads)
     print(f"NumPy multiplies at {rate / 1e9:.0f} GFLOP/s, and copies at {bandwidth / 1e9:.0f} GB/s, reads and writes.")
-    for description in descriptions:
-        report(description, rate, bandwidth)
+    for description in args.workloads:
+        report(description, rate, bandwidth, in_detail=not args.totals)
 
 
 if __name__ == "__main__":

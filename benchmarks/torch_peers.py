@@ -231,6 +231,15 @@ class PyGSD(torch.nn.Module):
         return self.loss(self.train_rows), val
 
 
+@torch.no_grad()
+def predict(work: Workload) -> Tensor:
+    """Every node's class by `Tuned`'s layers, starting from the graph. The weights are random."""
+    layers = Layers(work, None)
+    z = layers.relu(layers(layers.M))
+    rows = torch.cat(z.view(layers.planes, -1, z.shape[1]).unbind(), 1)
+    return torch.nn.Linear(rows.shape[1], int(work.y.max()) + 1)(rows).argmax(dim=1)
+
+
 def as_cuda_graph(epoch: Callable[[], Tensor]) -> Callable[[], Tensor]:
     """A function that replays `epoch` as one CUDA graph."""
     side = torch.cuda.Stream()  # PyTorch asks for a warm-up away from the default stream

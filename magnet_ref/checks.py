@@ -122,6 +122,13 @@ def matrix(name: str, value: object, kinds: str = "biuf", stay: bool = False) ->
     return array
 
 
+def in_range(name: str, indices: np.ndarray, nodes: int) -> np.ndarray:
+    """`indices` as int64, each of which must be the row of a node."""
+    if indices.size and not 0 <= indices.min() <= indices.max() < nodes:
+        raise ValueError(f"{name} must hold node indices from 0 to {nodes - 1}, not {indices.min()} to {indices.max()}")
+    return indices.astype(np.int64)
+
+
 def finite(name: str, values: np.ndarray | list[float]) -> None:
     """Refuse NaN and infinity."""
     if not np.isfinite(values).all():

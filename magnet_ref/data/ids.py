@@ -135,7 +135,7 @@ def _row_numbers(name: str, given: object, nodes: NodeIndex, trailing: tuple[int
     if not rows.ndim or rows.shape[1:] != trailing or rows.dtype.kind not in "iu":
         form = ", a row (u, v) for each pair" if trailing else " or a mask"
         raise ValueError(f"{name} must hold integer node indices{form}, not {rows.dtype} {rows.shape}, as A has no ids")
-    return by_row.in_range(name, rows, nodes.count)
+    return checks.in_range(name, rows, nodes.count)
 
 
 def _rows_of_mask(name: str, given: object, nodes: NodeIndex) -> np.ndarray | None:

@@ -98,13 +98,6 @@ def is_mask(nodes: np.ndarray, count: int) -> bool:
     return nodes.shape == (count,) and nodes.dtype.kind in "biuf" and bool(((nodes == 0) | (nodes == 1)).all())
 
 
-def in_range(name: str, indices: np.ndarray, nodes: int) -> np.ndarray:
-    """`indices` as int64, each of which must be the row of a node."""
-    if indices.size and not 0 <= indices.min() <= indices.max() < nodes:
-        raise ValueError(f"{name} must hold node indices from 0 to {nodes - 1}, not {indices.min()} to {indices.max()}")
-    return indices.astype(np.int64)
-
-
 def node_set(name: str, nodes: object, count: int) -> np.ndarray:
     """Indices or a mask, as indices in the order given."""
     nodes = checks.unmasked(name, sorted(nodes) if isinstance(nodes, Set) else nodes)
@@ -114,7 +107,7 @@ def node_set(name: str, nodes: object, count: int) -> np.ndarray:
         raise ValueError(
             f"{name} must be integer node indices or a mask of length {count}, not {nodes.dtype} {nodes.shape}"
         )
-    nodes = in_range(name, nodes, count)
+    nodes = checks.in_range(name, nodes, count)
     if nodes.size and (times := np.bincount(nodes)).max() > 1:
         raise ValueError(f"{name} repeats node {times.argmax()}; list each node once, or give a mask of length {count}")
     return nodes
@@ -219,9 +212,10 @@ def folds(y: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     return fold
 
 
-def split(y: np.ndarray, train: object, val: object, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """The training and validation nodes. Without `val`, a fifth of each class of the `known` nodes validates."""
-    rows, val = known(y, train, val)
+def split(
+    y: np.ndarray, rows: np.ndarray, val: np.ndarray | None, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The training and validation nodes, from what `known` gave. Without `val`, a fifth of each class validates."""
     if val is not None:
         return rows, val
     held = folds(y[rows], round(1 / VAL_SHARE), rng) == 0

@@ -173,6 +173,4 @@ def checked_rows(name: str, places: ArrayLike, nodes: int) -> np.ndarray:
     rows = np.asarray(places)
     if rows.dtype.kind not in "iu" or rows.shape[1:] not in [(), (2,)] or not rows.ndim or not rows.size:
         raise ValueError(f"{name} must hold rows of nodes [m] or of pairs [m, 2], not {rows.dtype} {rows.shape}")
-    if rows.min() < 0 or rows.max() >= nodes:
-        raise ValueError(f"{name} must hold row numbers from 0 to {nodes - 1}, not {rows.min()} to {rows.max()}")
-    return rows
+    return checks.in_range(name, rows, nodes)

@@ -3,6 +3,8 @@
 import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
 from unittest import mock
 
 import numpy as np
@@ -167,6 +169,24 @@ def test_dask_gives_the_serial_result_though_a_worker_is_killed(serial):
         executor.map = kill_after_submitting
         assert_same(search(executor=executor), serial)
         assert not victims
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_dask_gives_the_serial_result_for_signs_walks_and_one_way_layers():
+    distributed = pytest.importorskip("distributed")
+    signed = A.copy()
+    signed.data = np.resize([1.0, 1, -1], A.nnz)
+    links = mr.LinkPredictor(conv="magnet-gcn", epochs=3, hidden=16)
+    charges = {"space": {"q": [0.05, 0.2]}}
+    searches = [
+        partial(mr.tune, replace(links, task="sign"), signed, scoring="macro_f1", **charges),
+        partial(mr.tune, links, A, scoring="recall@10", **charges),
+        partial(search, space={"conv": ["dir-out", "dir-in"], "inputs": ["degrees", "both"]}),
+    ]
+    options = {"n_workers": 1, "threads_per_worker": 2, "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
+        for each in searches:
+            assert_same(each(executor=client), each())
 
 
 @pytest.mark.parametrize(

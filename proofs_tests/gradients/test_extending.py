@@ -223,7 +223,7 @@ def test_an_estimator_takes_a_layer_or_an_operator(fast_backend, conv, tmp_path)
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"train": ([0, 120], [0, 1])}, "train must hold row numbers from 0 to 119"),
+        ({"train": ([0, 120], [0, 1])}, "train must hold node indices from 0 to 119"),
         ({"train": ([0, 1], [0, 3])}, "classes from 0 to 2"),
         ({"train": ([0, 1], [0])}, "a target for each of its 2 places"),
         ({"val": ([1], [0])}, "each node at most once"),

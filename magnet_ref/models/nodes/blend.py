@@ -13,7 +13,6 @@ import numpy as np
 
 from ... import checks
 from ...backends import Array, Backend, gpu_memory
-from ...data import labels
 from ...nn.parameters import Weights
 from .. import saving
 from ..architecture import Architecture
@@ -162,8 +161,8 @@ class Blend:
         if seeds:
             require(seeds.rows.shape == seeds.codes.shape == seeds.weights.shape, "the known labels are uneven")
             require(seeds.rows.dtype.kind == seeds.codes.dtype.kind == "i", "the known labels are not numbered")
-            labels.in_range("the known nodes", seeds.rows, nodes)
-            labels.in_range("the known classes", seeds.codes, classes)
+            checks.in_range("the known nodes", seeds.rows, nodes)
+            checks.in_range("the known classes", seeds.codes, classes)
             saving.require_finite("the known labels' weights", seeds.weights)
 
         def unpacked(term: State) -> Term:
