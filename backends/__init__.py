@@ -11,6 +11,7 @@ import scipy.sparse as sp
 
 from . import limits
 from .plain import Array, Backend, SparseMatrix, on_device, to_host
+from .targets import PairNetwork, TargetScorer
 from .walks import Walker
 
 __all__ = [
@@ -19,6 +20,7 @@ __all__ = [
     "Backend",
     "SparseMatrix",
     "get_backend",
+    "get_target_scorer",
     "get_walker",
     "gpu_memory",
     "home",
@@ -88,6 +90,19 @@ def get_walker(ops: Backend, links: sp.csr_array, dtype: np.dtype) -> Walker:
     from .cpu.walks import NumbaWalker
 
     return NumbaWalker(links, dtype, threads)
+
+
+def get_target_scorer(
+    ops: Backend, walker: Walker, steps: np.ndarray, tolerance: float, network: PairNetwork
+) -> TargetScorer:
+    """What scores every target of some sources on `ops`. For a CPU backend, `walker` is from `get_walker`."""
+    if not hasattr(ops, "threads"):
+        return TargetScorer(ops, walker, steps, tolerance, network)
+    from .cpu.targets import NumbaTargetScorer
+    from .cpu.walks import NumbaWalker
+
+    assert isinstance(walker, NumbaWalker)
+    return NumbaTargetScorer(walker, steps, tolerance, network)
 
 
 def home(array: object) -> Backend:

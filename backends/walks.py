@@ -1,29 +1,20 @@
 """Counts of the walks between pairs of nodes, in SciPy. `cpu/walks.py` makes them fast.
 
-All of it runs on the host, whatever the backend. The work is that of the neighbourhoods visited, never of all nodes.
+It runs on the host, whatever the backend. The work is that of the neighbourhoods visited, never of all nodes.
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 ROUTES = 2 + 4 + 8  # the orders of forward and backward steps, for walks of one, two and three steps
+OF_LENGTH = {1: slice(0, 2), 2: slice(2, 6), 3: slice(6, ROUTES)}  # where the routes of each length lie
 CONTINUES = 0.85  # PageRank's chance of taking another step
 ROUNDS = 16  # and its most steps
 BLOCK_ENTRIES = 2**21  # sources × nodes at a time, which bounds the memory where a hub brings every node near
 ROUTE_SCALE = 1e3  # a count x enters the walk head as log(1 + scale · x)
 RANK_SCALE = 1e6
-
-
-class PairNetwork(NamedTuple):
-    """The walk head as a kernel reads it. `cpu/joined.py` has the shapes."""
-
-    degrees: np.ndarray
-    hidden: np.ndarray
-    last: np.ndarray
-    blend: np.ndarray
 
 
 class Walker:
@@ -39,7 +30,7 @@ class Walker:
 
         `steps` [entries, 2] holds N and Nᵀ at each stored entry of `links`.
         """
-        factors = [self._with_values(values) for values in steps.T]
+        factors = [self.with_values(values) for values in steps.T]
         counts = np.empty((len(pairs), ROUTES), self.dtype)
         for span, sources, rows in self._blocks(pairs):
             products = [self._rows_of_identity(sources)]
@@ -51,23 +42,19 @@ class Walker:
         return counts
 
     def pagerank_at(self, pairs: np.ndarray, tolerance: float) -> np.ndarray:
-        """What `pagerank` gives for these pairs, [m]."""
+        """The mass that reaches each pair's target from its source, [m].
+
+        In each round a node passes CONTINUES of what it holds to its neighbours, but only if it holds more than
+        `tolerance` for each of them. So a round follows at most 1 / tolerance links, however large the graph.
+        """
         ranks = np.empty(len(pairs), self.dtype)
         for span, sources, rows in self._blocks(pairs):
             ranks[span] = self._pushed(sources, tolerance)[rows, pairs[span, 1]]
         return ranks
 
-    def pagerank(self, sources: np.ndarray, tolerance: float) -> np.ndarray:
-        """The mass that reaches each node from each source, [sources, nodes].
-
-        In each round a node passes CONTINUES of what it holds to its neighbours, but only if it holds more than
-        `tolerance` for each of them. So a round follows at most 1 / tolerance links, however large the graph.
-        """
-        return self._pushed(sources, tolerance).toarray()
-
     def _pushed(self, sources: np.ndarray, tolerance: float) -> sp.csr_array:
         neighbours = np.maximum(np.diff(self.links.indptr), 1).astype(self.dtype)
-        step = self._with_values(np.full(self.links.nnz, CONTINUES, self.dtype))
+        step = self.with_values(np.full(self.links.nnz, CONTINUES, self.dtype))
         held = arrived = self._rows_of_identity(sources)
         for _ in range(ROUNDS):
             shares = held.copy()
@@ -91,7 +78,8 @@ class Walker:
             span = slice(starts[first], starts[min(first + size, len(sources))])
             yield span, sources[first : first + size], rows[span] - first
 
-    def _with_values(self, values: np.ndarray) -> sp.csr_array:
+    def with_values(self, values: np.ndarray) -> sp.csr_array:
+        """The matrix with these values at the entries of `links`, less its zeros."""
         matrix = sp.csr_array((values, self.links.indices, self.links.indptr), self.links.shape, copy=True)
         matrix.eliminate_zeros()
         return matrix

@@ -33,7 +33,7 @@ COMPILING_BYTES = 7e7  # to compile a kernel: glibc maps a thread's heap 64 MiB 
 
 # numba's cache watches only the file that defines a function, but kernels inline code from their neighbours.
 HERE = Path(__file__).parent
-SOURCES = [*sorted(HERE.glob("*.py")), HERE.parent / "formulas.py"]
+SOURCES = [*sorted(HERE.glob("*.py")), *(HERE.parent / f"{name}.py" for name in ("formulas", "walks", "targets"))]
 VERSION = zlib.crc32(b"".join(source.read_bytes() for source in SOURCES))
 
 # For a function that kernels call. It becomes part of them, and is never compiled for Python.

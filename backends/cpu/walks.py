@@ -6,18 +6,16 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..recording import Call
-from ..walks import CONTINUES, ROUNDS, ROUTES, PairNetwork, Walker, runs
+from ..walks import CONTINUES, ROUNDS, ROUTES, Walker, runs
 from .backend import aligned
 from .compiler import Kernel
-from .joined import score_joined
 from .native import Pointer
 from .runtime import Launch, Program
-from .simd import REGISTER_BYTES, columns, like, load, max_of, store, zeros
+from .simd import columns, like, load, max_of, store, zeros
 
 LANES = 16  # sources whose PageRank spreads together: a node's row is then a cache line, and one vector operation
 WALKED = 8  # a node's row in `count_routes`: its 2 routes of one step, its 4 of two, whether it is touched, and padding
 TOUCHED = 6
-BATCH_REGISTERS = 8  # that `score_joined` fills with pairs: enough sums to keep the multipliers busy
 SCRATCH = 2**30  # bytes, for all the parts together
 
 
@@ -174,40 +172,22 @@ class NumbaWalker(Walker):
         counts = np.empty((len(pairs), ROUTES), self.dtype)
         scratch = {"walked": self.walked, "touched": self.lists["touched"]}
         asked = self._asked(*runs(pairs), pairs[:, 1])
-        self._run(count_routes(), counts=counts, **self.graph, steps=steps, **asked, **scratch)
+        self.run(count_routes(), counts=counts, **self.graph, steps=steps, **asked, **scratch)
         return counts
 
     def pagerank_at(self, pairs: np.ndarray, tolerance: float) -> np.ndarray:
         return self._ranks(len(pairs), tolerance, self._asked(*runs(pairs), pairs[:, 1]), everywhere=False)
 
     def pagerank(self, sources: np.ndarray, tolerance: float) -> np.ndarray:
+        """`pagerank_at` for every target, [sources, nodes]."""
         starts = self.nodes * np.arange(len(sources) + 1)
         asked = self._asked(sources, starts, targets=sources)
         return self._ranks(starts[-1], tolerance, asked, everywhere=True).reshape(len(sources), self.nodes)
 
-    def score_joined(
-        self, steps: np.ndarray, sources: np.ndarray, ranks: np.ndarray, network: PairNetwork, out: np.ndarray
-    ) -> np.ndarray:
-        """Put the network's outputs in `out` [outputs, sources, nodes] for the pairs that are close or have `ranks`.
-
-        Returns which are close. `steps` [1 or 2, entries, 2] are the plain ones and any weighted ones.
-        """
-        batch = BATCH_REGISTERS * REGISTER_BYTES // self.dtype.itemsize
-        kernel = score_joined(batch, len(steps) > 1, network.degrees.shape[1], len(network.hidden), len(out))
-        close = np.empty(ranks.shape, np.uint8)
-        X = aligned(self.parts * (network.last.shape[1] + 1) * batch * self.dtype.itemsize).view(self.dtype)
-        self._run(
-            kernel, out=out, close=close, ranks=ranks, **self.graph, steps=steps, degrees=network.degrees,
-            nodes=self.nodes, sources=sources.astype(np.int32), count=len(sources),
-            hidden=network.hidden, last=network.last, blend=network.blend,
-            counts=self.masses["held"], weighted=self.masses["spent"], listed=self.lists["touched"], X=X,
-        )  # fmt: skip
-        return close.view(bool)
-
     def _ranks(self, size: int, tolerance: float, asked: dict[str, np.ndarray | int], everywhere: bool) -> np.ndarray:
         ranks = np.zeros(size, self.dtype)
         settings = {"tolerance": np.array([tolerance], self.dtype), **asked, "everywhere": int(everywhere)}
-        self._run(push_pagerank(), ranks=ranks, **self.graph, **settings, **self.masses, **self.lists)
+        self.run(push_pagerank(), ranks=ranks, **self.graph, **settings, **self.masses, **self.lists)
         return ranks
 
     def _asked(self, sources: np.ndarray, starts: np.ndarray, targets: np.ndarray) -> dict[str, np.ndarray | int]:
@@ -219,6 +199,6 @@ class NumbaWalker(Walker):
             "targets": targets.astype(np.int32),
         }
 
-    def _run(self, kernel: Kernel, **args: np.ndarray | int) -> None:
+    def run(self, kernel: Kernel, **args: np.ndarray | int) -> None:
         call = Call(Launch(kernel, self.parts, tuple(args)), tuple(args.values()))
         Program([call], self.threads, repeats=False)()

@@ -244,7 +244,8 @@ def _from_pandas(column: Any) -> Column:
     kind = column.dtype.kind
     declared = str(column.dtype) == "category"
     if kind in "biuf" and not declared:
-        return column.to_numpy(float, na_value=np.nan) if column.hasnans else np.asarray(column)
+        is_masked = not isinstance(column.dtype, np.dtype) and column.hasnans
+        return column.to_numpy(float, na_value=np.nan) if is_masked else np.asarray(column)
     if kind in "mM" and not declared:
         return _seconds(column.to_numpy(f"{kind}8[us]"))
     if kind == "c":

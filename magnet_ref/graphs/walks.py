@@ -11,10 +11,8 @@ from numpy.typing import DTypeLike
 
 from .. import checks
 from ..backends import Backend, get_walker
-from ..backends.walks import ROUTES
 from .matrices import both_ways, row_sums, rows_of, with_values
 
-OF_LENGTH = {1: slice(0, 2), 2: slice(2, 6), 3: slice(6, ROUTES)}  # where the routes of each length lie
 FORWARD, BACKWARD = range(2)  # the routes of one step
 NEGLIGIBLE = 1e-12  # a step so light that three of them would leave float32's normal range, and be slow
 DEGREE_COLUMNS = {False: 3, True: 9}  # of `Walks.degrees`, by whether they are weighted
@@ -31,13 +29,13 @@ class Walks:
     weighted : bool
         Whether to count each route a second time, with the weights and signs of its edges.
     tolerance : float
-        PageRank's: see `Walker.pagerank`.
+        PageRank's: see `Walker.pagerank_at`.
     dtype : {"float32", "float64"}
 
     Examples
     --------
     >>> walks = Walks(Backend(), sp.eye_array(3, k=1, format="csr"), False, 1e-3, "float64")  # 0 → 1 → 2
-    >>> walks.routes(np.array([[0, 2], [2, 0]]))[:, OF_LENGTH[2]].round(3).tolist()  # →→, →←, ←→, ←←
+    >>> walks.routes(np.array([[0, 2], [2, 0]]))[:, 2:6].round(3).tolist()  # →→, →←, ←→, ←←
     [[0.5, 0.0, 0.0, 0.0], [0.0, 0.0, 0.0, 0.5]]
     """
 
@@ -97,10 +95,3 @@ class Walks:
     def pagerank_at(self, pairs: np.ndarray) -> np.ndarray:
         """The source's personalised PageRank at the target, [m]. It sums the longer walks, whatever their route."""
         return self.walker.pagerank_at(pairs, self.tolerance)
-
-    def close(self, sources: np.ndarray) -> np.ndarray:
-        """Whether a walk of at most three steps joins each source to each node, [sources, n]."""
-        near = self.links[sources]
-        for _ in range(max(OF_LENGTH) - 1):
-            near = near + near @ self.links
-        return near.toarray()

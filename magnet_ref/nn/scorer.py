@@ -28,7 +28,7 @@ def scorer_shapes(inputs: int, classes: int) -> Shapes:
 class Scorer:
     """logits = relu(gated W + b) V + X U, where `gated` is X with zeros in the rows of pairs that no walk joins.
 
-    So the logits of such a pair are linear in X, which is what lets `recommend` score them all in one product.
+    So the logits of such a pair are linear in X, which lets `recommend` skip it on the CPU.
     A column of ones in X supplies the last bias.
 
     Examples

@@ -287,17 +287,23 @@ def test_sampling_links_and_scanning_targets_never_wait_for_the_device(monkeypat
     assert (transfers(3) - transfers(2)).tolist() == [2, 1]  # Adam's settings and the dropout key; the scores
 
 
-def test_the_walk_head_ranks_without_waiting_for_the_device(monkeypatch):
-    def waits(sources_in_a_tile):
+def test_the_walk_head_recommends_on_the_device(monkeypatch):
+    def transfers(sources_in_a_tile):
         monkeypatch.setattr(fake_cupy, "state", state := fake_cupy.State())
         monkeypatch.setattr(ranking, "SOURCES_STEP", sources_in_a_tile)
-        model.recommend(A, k=2)
-        return len(state.downloads)
+        np.testing.assert_allclose(model.recommend(A, X, k=2)[1], expected)
+        return state.uploads, [size for size in state.downloads if size > 1]  # PageRank asks whether it is done
 
-    model = mr.LinkPredictor(**SHORT).fit(A).set_params(backend="cupy")
-    fake_gpu.install(monkeypatch, execute=False)
+    X = np.ones((len(y), 1))
+    model = mr.LinkPredictor(**SHORT).fit(A, X)
+    _, expected = model.recommend(A, X, k=2)
+    model.set_params(backend="cupy")
+    fake_gpu.install(monkeypatch)
     monkeypatch.setattr(ranking, "GPU_TILE", 1)
-    assert waits(len(y) // 3) == waits(len(y))
+    uploads, downloads = transfers(8 * len(y))
+    assert downloads == [2 * len(y)] * 2  # the targets and their scores
+    assert transfers(3 * len(y)) == (uploads, downloads)
+    assert model.recommend(sp.csr_array(A.shape), X, sources=0)[0].shape == (1, 10)
 
 
 @pytest.mark.parametrize("q", [0.2, "learn"])

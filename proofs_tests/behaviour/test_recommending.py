@@ -15,7 +15,7 @@ from magnet_ref.backends import get_backend
 from magnet_ref.cli import main
 from magnet_ref.data import leaks
 from magnet_ref.models import work
-from magnet_ref.models.links import link_search, ranking, walk_fitting, walk_margins
+from magnet_ref.models.links import link_search, ranking, walk_fitting
 
 QUICK = {"conv": "magnet-gcn", "q": 0.05, "hidden": 16, "epochs": 20}
 
@@ -77,7 +77,6 @@ def test_the_chances_are_the_rate_at_which_recommendations_are_right(fitted):
 def test_recommend_is_exact_for_near_and_far_targets(backend, task, k, weights, monkeypatch):
     for name, value in {"TILE": 0, "GPU_TILE": 0, "SOURCES_STEP": 4, "FAN": 7}.items():
         monkeypatch.setattr(ranking, name, value)
-    monkeypatch.setattr(walk_margins, "JOINED", 50)
     monkeypatch.setattr(walk_fitting, "PAGERANK_WORK", 1e4)
     graph = sp.csr_array(sp.block_diag([citations(100), citations(100, 1)]))
     graph.data = np.resize(weights, graph.nnz)

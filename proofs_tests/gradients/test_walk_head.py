@@ -7,10 +7,13 @@ import pytest
 import scipy.optimize
 import scipy.sparse as sp
 import scipy.special
+from hypothesis import given
+from hypothesis import strategies as st
 
 import magnet_ref as mr
 from magnet_ref import specification as spec
 from magnet_ref.backends import get_backend
+from magnet_ref.crosscheck.strategies import graphs
 from magnet_ref.graphs.walks import Walks
 from magnet_ref.models.links import walk_examples, walk_fitting, walk_head
 from magnet_ref.nn.parameters import initial_weights
@@ -72,6 +75,33 @@ def test_a_fitted_model_equals_the_specification(backend, task, signs, monkeypat
     blend = head.blend[1 * close]
     logits = blend[:, :1] * from_walks + blend[:, 1:2] * from_network + blend[:, 2:]
     np.testing.assert_allclose(model.predict_proba(A, None, pairs), scipy.special.softmax(logits, axis=1), atol=1e-10)
+
+
+@given(
+    A=graphs() | graphs(signed=True),
+    weighted=st.booleans(),
+    tolerance=st.sampled_from([1e-9, 0.013, 0.11]),
+    rivals=st.sampled_from([[0], [0, 2]]),
+)
+def test_every_target_scores_as_in_the_specification(backend, A, weighted, tolerance, rivals):
+    weighted &= bool((A - np.diag(np.diag(A))).any())
+    sources = np.arange(20)[::-1] % len(A)  # more than spread together, and with repeats
+    pairs = np.array([(u, v) for u in sources for v in range(len(A))])
+    inputs = spec.walk_inputs(A, pairs, weighted, tolerance)
+    draw = np.random.default_rng(0).standard_normal
+    weights = {name: draw(shape) for name, shape in scorer_shapes(inputs.shape[1], len(rivals) + 1).items()}
+    head = walk_head.WalkHead(weighted, tolerance, 0.0, weights, draw((2, 3 + len(rivals))))
+
+    close = inputs[:, 1:15].any(axis=1)
+    logits, _ = spec.walk_scorer(inputs, close | (inputs[:, 17] > 0), weights)
+    logits = head.blend[1 * close, :1] * logits + head.blend[1 * close, 2:]
+    ops = get_backend(backend)
+    found = head.on(ops, sp.csr_array(A)).of_targets(ops, 1, rivals)(ops.asarray(sources))
+    margins, found_close = map(ops.to_numpy, found)
+    new = A[*pairs.T] == 0
+    np.testing.assert_array_equal(found_close.ravel()[new], close[new])
+    expected = logits[:, [1]] - logits[:, rivals]
+    np.testing.assert_allclose(margins.reshape(len(rivals), -1).T[new], expected[new], atol=1e-9)
 
 
 def test_negatives_are_drawn_as_often_as_their_offsets_assume():

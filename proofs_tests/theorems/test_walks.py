@@ -65,10 +65,6 @@ def test_the_fast_counts_equal_the_specification(backend, A, tolerance):
     ranks = spec.pushed_pagerank(A, tolerance)
     np.testing.assert_allclose(walks.pagerank_at(pairs), ranks[*pairs.T], atol=1e-12)
 
-    sources = np.arange(20)[::-1] % len(A)  # more than spread together, and with repeats
-    np.testing.assert_allclose(walks.walker.pagerank(sources, tolerance), ranks[sources], atol=1e-12)
-    np.testing.assert_array_equal(walks.close(sources), sum(spec.routes(A != 0).values())[sources] > 0)
-
 
 @given(graphs(self_loops=False))
 def test_with_no_tolerance_pushing_sums_the_first_terms_of_personalised_pagerank(A):

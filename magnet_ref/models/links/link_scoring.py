@@ -87,8 +87,8 @@ class Applied:
         if self.walks:  # unlinked pairs are not as common as missing edges, but this much more so
             log_missing_per_edge = math.log(missing / (1 - missing))
             shifts[TASKS[self.task].index("unlinked")] = -self.walks.head.log_prevalence - log_missing_per_edge
-        scores = ranking.edge_odds(self.network, self.Z, self.walks, shifts)
-        targets, odds = ranking.best_targets(self.network.ops, scores, self.A, sources, k, self.progress)
+        scores, cost = ranking.edge_odds(self.network, self.Z, self.walks, shifts)
+        targets, odds = ranking.best_targets(self.network.ops, scores, self.A, sources, k, self.progress, cost)
 
         # The missing edges were among the walk head's negatives, so its odds are missing edges for each pair without
         # an edge: already a chance. Taken as a Poisson rate, they stay nearly the same when small, and never pass 1.

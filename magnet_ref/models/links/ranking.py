@@ -1,5 +1,6 @@
 """The best new targets of each source. Every target is scored, for a few sources at a time."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -12,7 +13,6 @@ from ...nn.heads import HermitianHead
 from ...nn.network import Network
 from ..work import Progress
 from .walk_head import PairScorer
-from .walk_margins import WalkMargins
 
 TILE = 2**22  # scores at a time on the CPU
 GPU_TILE = 2**27
@@ -25,11 +25,12 @@ Scores = Callable[[np.ndarray, Array], Array]  # from some sources, on the host 
 
 
 def best_targets(
-    ops: Backend, scores: Scores, A: sp.csr_array, sources: np.ndarray, k: int, shown: bool = False
+    ops: Backend, scores: Scores, A: sp.csr_array, sources: np.ndarray, k: int, shown: bool = False, cost: int = 1
 ) -> tuple[np.ndarray, np.ndarray]:
     """The k best targets [sources, k] that are neither the source nor among its edges, best first, and their scores.
 
-    Where there are too few, a row ends in targets of −1 with scores of −∞. Progress is `shown`, or not.
+    Where there are too few, a row ends in targets of −1 with scores of −∞. Progress is `shown`, or not. Tiles are
+    smaller if `scores` has a `cost` of several times their memory.
     """
     memory.require(BYTES_EACH * len(sources) * k, f"listing {len(sources) * k:,} targets", "lower k, or give sources")
     xp = ops.xp
@@ -42,7 +43,8 @@ def best_targets(
 
     found = xp.full((len(sources), k), -1, np.int64)
     best = xp.full((len(sources), k), -np.inf)
-    size = SOURCES_STEP * max((TILE if xp is np else GPU_TILE) // nodes // SOURCES_STEP, 1)
+    fitting = (TILE if xp is np else GPU_TILE) // cost // nodes
+    size = max(fitting - fitting % SOURCES_STEP, math.ceil(SOURCES_STEP / cost))
     firsts = range(0, len(sources), size)
     with Progress("ranking targets", "batch", shown and len(firsts) > 1, len(firsts)) as progress:
         for first in firsts:
@@ -80,30 +82,30 @@ def top(ops: Backend, tile: Array, k: int) -> Array:
     return xp.take_along_axis(candidates, chosen, axis=1)
 
 
-def edge_odds(network: Network, Z: Array, walks: PairScorer | None, shifts: np.ndarray) -> Scores:
-    """The log-odds of the class u → v, with `shifts` [classes] added to the logits."""
+def edge_odds(network: Network, Z: Array, walks: PairScorer | None, shifts: np.ndarray) -> tuple[Scores, int]:
+    """The log-odds of the class u → v, with `shifts` [classes] added to the logits; and their cost in memory."""
     ops = network.ops
     rivals = [rival for rival in range(len(shifts)) if rival != EDGE]
     keys = Z.reshape(len(Z), -1)
-    with_walks = WalkMargins(walks, EDGE, rivals) if walks else None
+    from_walks = walks.of_targets(ops, EDGE, rivals) if walks else None
 
     def product(query: Array) -> Array:
-        if with_walks and ops.xp is np:  # BLAS's threads would go on spinning, and hold up the walks
+        if walks and hasattr(ops, "threads"):  # BLAS's threads would go on spinning, and hold up the walks
             return ops.matmul(keys[:, None], query.T)[:, 0].T.copy()
         return query @ keys.T
 
-    def scores(sources: np.ndarray, on_backend: Array) -> Array:
+    def scores(_: np.ndarray, sources: Array) -> Array:
         margins = []  # logit of u → v less that of each rival class
         for rival in rivals:
-            query, offset = queries(network, Z[on_backend], rival)
+            query, offset = queries(network, Z[sources], rival)
             margins.append(product(query))
             margins[-1] += offset
-        if with_walks:
-            offsets, close = with_walks(sources)
-            if_distant, if_close = with_walks.gains
-            gains = ops.asarray(close) * (if_close - if_distant)
+        if walks and from_walks:
+            offsets, close = from_walks(sources)
+            if_distant, if_close = walks.head.blend[:, 1]  # the weight of MagNet's logits
+            gains = close * (if_close - if_distant)
             gains += if_distant
-            for margin, offset in zip(margins, ops.asarray(offsets), strict=True):
+            for margin, offset in zip(margins, offsets, strict=True):
                 margin *= gains
                 margin += offset
         for rival, margin in zip(rivals, margins, strict=True):
@@ -111,7 +113,7 @@ def edge_odds(network: Network, Z: Array, walks: PairScorer | None, shifts: np.n
                 margin += float(shifts[EDGE] - shifts[rival])
         return margins[0] if len(rivals) == 1 else -ops.xp.logaddexp(-margins[0], -margins[1])
 
-    return scores
+    return scores, from_walks.arrays_each if from_walks else 1
 
 
 def queries(network: Network, Z: Array, rival: int) -> tuple[Array, Array]:

@@ -11,9 +11,10 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from ...backends.walks import OF_LENGTH
 from ...data import splits
 from ...data.splits import BACKWARD, FORWARD, TASKS, LabelledPairs
-from ...graphs.walks import OF_LENGTH, Walks
+from ...graphs.walks import Walks
 
 HIDDEN = 0.1  # the share of the links that a fold hides
 MOST_EXAMPLES = 200_000

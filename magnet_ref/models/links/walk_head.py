@@ -12,9 +12,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from ... import checks
-from ...backends import Backend, get_backend
-from ...backends.walks import RANK_SCALE, ROUTE_SCALE, ROUTES
-from ...graphs.walks import DEGREE_COLUMNS, FORWARD, OF_LENGTH, Walks
+from ...backends import Backend, get_backend, get_target_scorer
+from ...backends.targets import PairNetwork, TargetScorer
+from ...backends.walks import OF_LENGTH, RANK_SCALE, ROUTE_SCALE, ROUTES
+from ...graphs.walks import DEGREE_COLUMNS, FORWARD, Walks
 from ...nn.parameters import Weights
 from ...nn.scorer import Scorer, scorer_shapes
 from ..saving import require, require_finite
@@ -31,6 +32,10 @@ class WalkHead:
     log_prevalence: float  # log(edges / unlinked pairs) in the fitted graph
     weights: Weights  # the scorer's
     blend: np.ndarray  # [2, 2 + classes]: for distant and for close pairs, the two weights and each class's bias
+
+    @property
+    def classes(self) -> int:
+        return self.blend.shape[1] - 2
 
     def on(self, ops: Backend, A: sp.csr_array) -> "PairScorer":
         """The head at work on a checked graph."""
@@ -65,19 +70,35 @@ class PairScorer:
         routes = self.walks.routes(pairs)
         return blended(self.head.blend, self.from_walks(pairs, routes), from_network, is_close(routes))
 
-    def from_walks(self, pairs: np.ndarray, routes: np.ndarray, ranks: np.ndarray | None = None) -> np.ndarray:
-        """The scorer's own logits. The pairs' PageRank may be given."""
-        ranks = self.walks.pagerank_at(pairs) if ranks is None else ranks
-        return self.from_counts(pairs, routes, self.walks.weighted_routes(pairs), ranks)
-
-    def from_counts(self, pairs: np.ndarray, routes: np.ndarray, weighted: np.ndarray, ranks: np.ndarray) -> np.ndarray:
-        """The same, with every count given."""
-        logits = np.empty((len(pairs), self.head.blend.shape[1] - 2), routes.dtype)
+    def from_walks(self, pairs: np.ndarray, routes: np.ndarray) -> np.ndarray:
+        """The scorer's own logits."""
+        weighted = self.walks.weighted_routes(pairs)
+        ranks = self.walks.pagerank_at(pairs)
+        logits = np.empty((len(pairs), self.head.classes), routes.dtype)
         for start in range(0, len(pairs), ROWS):
             rows = slice(start, start + ROWS)
             X, joined = inputs(self.walks, pairs[rows], routes[rows], weighted[rows], ranks[rows])
             logits[rows] = self.scorer.logits(X, joined)
         return logits
+
+    def of_targets(self, ops: Backend, winner: int, rivals: list[int]) -> TargetScorer:
+        """What gives the margins of one class over each rival for every target, less the term for MagNet's own."""
+        weights = self.head.weights
+        blend = self.head.blend
+        classes = np.eye(self.head.classes, dtype=blend.dtype)
+        contrast = classes[:, [winner]] - classes[:, rivals]  # turns logits into margins
+
+        hidden = weights["hidden.weight"].T.copy()
+        hidden[:, 0] += weights["hidden.bias"]  # the first input is 1
+        last = np.concatenate([weights["direct.weight"], weights["output.weight"]]) @ contrast
+
+        distant, close = np.column_stack([blend[:, 0], blend[:, 2:] @ contrast])
+        unjoined = distant.copy()  # its hidden units see their biases alone
+        unjoined[1:] += distant[0] * (weights["hidden.bias"].clip(min=0) @ weights["output.weight"] @ contrast)
+
+        walks = self.walks
+        network = PairNetwork(walks.degrees, hidden, last.T.copy(), np.stack([unjoined, distant, close]))
+        return get_target_scorer(ops, walks.walker, walks.steps, walks.tolerance, network)
 
 
 def inputs(
@@ -113,5 +134,5 @@ def blended(blend: np.ndarray, from_walks: np.ndarray, from_network: np.ndarray,
 
 
 def on_cpu(ops: Backend) -> Backend:
-    """Walks are counted and scored on the host, even when MagNet runs on a GPU."""
+    """Given pairs' walks are counted and scored on the host, even when MagNet runs on a GPU."""
     return ops if ops.xp is np else get_backend("numba")

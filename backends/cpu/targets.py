@@ -1,19 +1,24 @@
-"""The walk head on every node that walks join to a source, in one kernel, so that no pair's row reaches main memory.
+"""`TargetScorer` in numba. It visits only the nodes that walks join to a source, and no pair's row reaches main memory.
 
-`models/links/walk_head.py` states the same steps one by one. Here a batch of pairs lies across the vector lanes: row k
-of the scratch X holds input k of each pair, and the hidden units follow the inputs.
+A batch of pairs lies across the vector lanes: row k of the scratch X holds input k of each pair, and the hidden units
+follow the inputs.
 """
 
 from functools import cache
 
+import numpy as np
+
+from ..targets import DISTANT, RANK, UNJOINED, PairNetwork, TargetScorer
 from ..walks import RANK_SCALE, ROUTE_SCALE, ROUTES
+from .backend import aligned
 from .compiler import Kernel, inlined
 from .native import Pointer, after
-from .simd import Vector, columns, like, line, load, log, prefetch, store, zeros
+from .simd import REGISTER_BYTES, Vector, columns, like, line, load, log, prefetch, store, zeros
+from .walks import NumbaWalker
 
 COUNTS = ROUTES + 2  # a node's row: its routes, then their totals for two steps and for three
 TWO_STEPS, THREE_STEPS = ROUTES, ROUTES + 1
-RANK = 1 + COUNTS  # the inputs are a 1, the counts, PageRank, any weighted routes, and the degrees of both ends
+BATCH_REGISTERS = 8  # enough sums to keep the multipliers busy
 AHEAD = 16  # how many nodes ahead their rows are prefetched
 ROWS_AHEAD = 4  # and their links
 
@@ -43,7 +48,7 @@ def extend(
 
 
 @inlined
-def count_from(
+def count_routes_from(
     counts: Pointer, reached: Pointer, listed: Pointer, indptr: Pointer, indices: Pointer, steps: Pointer,
     spare: Pointer, nodes: int, source: int,
 ) -> None:  # fmt: skip
@@ -89,11 +94,7 @@ def weighed(X: Pointer, batch: int, cols: Vector, weights: Pointer, count: int) 
 
 @cache
 def score_joined(BATCH: int, WEIGHTED: bool, DEGREES: int, HIDDEN: int, OUTPUTS: int) -> Kernel:
-    """Write out[output, i, v] for each v that is `close` to source i, or has a rank. `steps` are plain, then weighted.
-
-    `hidden` is [HIDDEN, inputs] and `last` [OUTPUTS, inputs + HIDDEN]. A row of `blend`, for distant and for close
-    pairs, holds a factor and then each output's bias.
-    """
+    """Say which v are `close` to source i, and write out[output, i, v] for those and for any that have a rank."""
     LOGARITHMS = RANK + 1 + ROUTES * WEIGHTED  # where the inputs that need one end
     INPUTS = LOGARITHMS + 2 * DEGREES
     ROWS = INPUTS + HIDDEN + 1  # of X; the last is spare
@@ -115,10 +116,10 @@ def score_joined(BATCH: int, WEIGHTED: bool, DEGREES: int, HIDDEN: int, OUTPUTS:
         for i in range(part, count, parts):
             source = sources[i]
             reached = after(close, i * nodes)
-            count_from(counts, reached, listed, indptr, indices, steps, spare, nodes, source)
+            count_routes_from(counts, reached, listed, indptr, indices, steps, spare, nodes, source)
             if WEIGHTED:
                 weighted_steps = after(steps, 2 * indptr[nodes])
-                count_from(weighted, reached, listed, indptr, indices, weighted_steps, spare, nodes, source)
+                count_routes_from(weighted, reached, listed, indptr, indices, weighted_steps, spare, nodes, source)
             end = 0
             for node in range(nodes):
                 listed[end] = node
@@ -156,7 +157,43 @@ def score_joined(BATCH: int, WEIGHTED: bool, DEGREES: int, HIDDEN: int, OUTPUTS:
                     store(spare, 0, cols, z)
                     for lane in range(min(BATCH, end - first)):
                         node = listed[first + lane]
-                        row = after(blend, reached[node] * (1 + OUTPUTS))
+                        row = after(blend, (DISTANT + reached[node]) * (1 + OUTPUTS))
                         out[(output * count + i) * nodes + node] = row[0] * spare[lane] + row[1 + output]
 
     return kernel
+
+
+class NumbaTargetScorer(TargetScorer):
+    """Shares the sources among the threads of `walker`, and uses its scratch."""
+
+    arrays_each = 1
+
+    def __init__(self, walker: NumbaWalker, steps: np.ndarray, tolerance: float, network: PairNetwork) -> None:
+        self.walker = walker
+        self.steps = steps
+        self.tolerance = tolerance
+        self.network = network
+
+        # Where no walk joins u and v, the only inputs are the 1 and the degrees. So an output is a term for each.
+        degrees, hidden, last, blend = network
+        factor, *bias = blend[UNJOINED]
+        direct = factor * last[:, : hidden.shape[1]]
+        of_source, of_target = np.split(direct[:, -2 * degrees.shape[1] :], 2, axis=1)
+        self.by_source = np.einsum("ok,nk->on", of_source, degrees) + (direct[:, 0] + bias)[:, None]
+        self.by_target = np.einsum("ok,nk->on", of_target, degrees, order="C")
+
+    def __call__(self, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        walker = self.walker
+        degrees, hidden, last, blend = self.network
+        out = np.add(self.by_source[:, sources, None], self.by_target[:, None], order="C")
+        close = np.empty(out.shape[1:], np.uint8)
+        batch = BATCH_REGISTERS * REGISTER_BYTES // out.itemsize
+        X = aligned(walker.parts * (last.shape[1] + 1) * batch * out.itemsize).view(out.dtype)
+        walker.run(
+            score_joined(batch, len(self.steps) > 1, degrees.shape[1], len(hidden), len(last)),
+            out=out, close=close, ranks=walker.pagerank(sources, self.tolerance), **walker.graph, steps=self.steps,
+            degrees=degrees, nodes=walker.nodes, sources=sources.astype(np.int32), count=len(sources),
+            hidden=hidden, last=last, blend=blend,
+            counts=walker.masses["held"], weighted=walker.masses["spent"], listed=walker.lists["touched"], X=X,
+        )  # fmt: skip
+        return out, close.view(bool)
