@@ -4,7 +4,7 @@ import argparse
 import json
 import os
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -190,9 +190,3 @@ def join(report: Findings, graph: Graph, labels: Labels | None, features: Featur
     }
     report.add(sizes, graph=", ".join(f"{n:,} {what}" for what, n in sizes.items() if n or what != "features"))
     return data
-
-
-def positions(nodes: Iterable[str], ids: Iterable[str]) -> np.ndarray:
-    """Where each of `ids` is among `nodes`, or −1."""
-    index = {node: i for i, node in enumerate(nodes)}
-    return np.array([index.get(node, -1) for node in ids], np.intp)

@@ -152,7 +152,7 @@ def question(args: Args, report: Findings, data: Joined, task: str) -> np.ndarra
     sources = np.arange(len(data.nodes))
     if args.sources:
         ids = list(dict.fromkeys(unicodedata.normalize("NFC", node).strip() for node in args.sources))
-        if (sources := common.positions(data.nodes, ids)).min() < 0:
+        if (sources := intake.nodes(data).find(np.array(ids, object))).min() < 0:
             raise ValueError(f"--from: {shown(ids[sources.argmin()])} is not a node of {args.edges}.")
     rows = len(sources) * min(args.top or TOP, len(data.nodes))
     memory.require(BYTES_PER_ROW * rows, f"listing {rows:,} links", "lower --top, or name some sources with --from")

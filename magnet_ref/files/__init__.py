@@ -1,7 +1,7 @@
 """Read graphs, labels, features and pairs as people have them, and write tables that spreadsheets can open.
 
 Libraries parse: PyArrow the tables (`delimited`), and SciPy, igraph and networkx the other formats (`formats`).
-The rest decides which row is the header (`header`) and which column is which (`names`, `edges`, `nodes`).
+The rest decides which row is the header (`header`) and which column is which (`data.headers`, `edges`, `nodes`).
 """
 
 from .edges import Pairs

@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .. import checks
+from ..graphs.intake import is_networkx
 from . import formats
 from .arrow import Strings, array, as_text, pa, strings
 from .edges import Pairs, edge_list, pairs, without_attributes
@@ -53,7 +54,7 @@ def read_graph(source: Any, /, *, num_nodes: int | None = None, **options: Any) 
     elif sp.issparse(source):
         file.reading.format = "sparse matrix"
         graph = formats.from_matrix(file, source)
-    elif hasattr(type(source), "is_multigraph"):
+    elif is_networkx(source):
         file.reading.format = "networkx"
         graph = formats.from_networkx(file, source)
     elif _are_rows(file, source):

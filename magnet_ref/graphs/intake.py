@@ -62,7 +62,7 @@ def unchecked_matrix(A: Any) -> Any:
         raise ValueError(f"A must be a graph, not the name of a file; pass magnet_ref.read_graph({os.fspath(A)!r})")
     if is_labelled_table(A):
         return _square_frame(A)
-    if _is_networkx(A):
+    if is_networkx(A):
         return _networkx_matrix(A)
     if _is_pyg(A):
         return _pyg_matrix(A)
@@ -81,7 +81,7 @@ def nodes(A: Any) -> NodeIndex:
     """
     if is_labelled_table(A):
         ids = as_ids(_square_frame(A).index)
-    elif _is_networkx(A):
+    elif is_networkx(A):
         ids = as_ids(iter(A))
     elif _is_pyg(A):
         ids = np.arange(A.num_nodes)
@@ -103,7 +103,7 @@ def _order(matrix: object) -> int:
     return int(matrix.shape[0]) if hasattr(matrix, "shape") else len(checks.imported(matrix))
 
 
-def _is_networkx(A: object) -> bool:
+def is_networkx(A: object) -> bool:
     return hasattr(type(A), "is_multigraph")
 
 

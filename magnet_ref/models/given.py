@@ -13,7 +13,7 @@ from ..data.tables import Columns
 from ..graphs import intake, matrices
 from ..graphs.index import NodeIndex, as_ids
 from .architecture import Architecture
-from .features import Features
+from .features import Features, as_dense
 from .identity import Fingerprint, OtherFeatures
 
 
@@ -175,7 +175,7 @@ def _features_as_fitted(model: Fitted, X: Any, nodes: int) -> Features:
             raise _other_features(columns)
         if not (columns.flagged or columns.categories):
             return X
-        X = checks.host(X.toarray() if checks.is_sparse(X) else X)
+        X = checks.host(as_dense(X))
     table = _read_table(X, nodes)
     names = tables.names(X)
     if names and model.feature_names_:
