@@ -29,7 +29,7 @@ from .native import MAX_ARGUMENTS, Pointer, atomic_add, atomic_max, atomic_read,
 MAX_PARTS = 256
 
 # A row of `Program.table`: the kernel's address, the number of parts, and the kernel's other arguments.
-ADDRESS, PARTS = 0, 1
+PARTS = 1
 TABLE_ROW = MAX_ARGUMENTS  # the address takes the place of `part`
 
 # A row of `Program.state` holds a step's counters, which only ever rise: the parts done over all runs, then for each

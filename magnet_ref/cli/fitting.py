@@ -79,8 +79,8 @@ def configured(estimator: type, args: Args, **more: Any) -> Any:
     if not args.tune and (args.trials or args.scheduler is not None):
         raise ValueError("--trials and --scheduler are for a search. Add --tune.")
     settings = {name: getattr(args, name) for name in (*SETTINGS, "backend")} | more
-    if args.edges_unweighted:  # so that `predict` ignores weights too
-        settings["edge_weights"] = "ignore"
+    if args.edges_unweighted:  # so that `predict` ignores weights and signs too
+        settings["edge_weights"] = "unsigned"
     model = estimator(rng=args.seed, **{name: value for name, value in settings.items() if value not in (None, "auto")})
     checked_seed(model)
     get_backend(model.backend)

@@ -13,7 +13,7 @@ from .. import checks
 from ..backends import Backend, get_walker
 from .matrices import both_ways, row_sums, rows_of, with_values
 
-FORWARD, BACKWARD = range(2)  # the routes of one step
+STEP_FORWARD, STEP_BACK = range(2)  # the routes of one step
 NEGLIGIBLE = 1e-12  # a step so light that three of them would leave float32's normal range, and be slow
 DEGREE_COLUMNS = {False: 3, True: 9}  # of `Walks.degrees`, by whether they are weighted
 

@@ -200,10 +200,11 @@ def test_predict_keeps_the_order_of_unnamed_features(run):
     assert table("again.csv") == table()
 
 
-def test_a_model_fitted_without_weights_ignores_them_later(run):
-    write("edges.csv", "source,target,weight", [(*edge, 1 + i % 7) for i, edge in enumerate(EDGES)])
+@pytest.mark.parametrize("flag", ["", "--read-afresh"])
+def test_a_model_fitted_without_weights_ignores_them_and_their_signs_later(run, flag):
+    write("edges.csv", "source,target,weight", [(*edge, i % 7 - 2.5) for i, edge in enumerate(EDGES)])
     run(f"{NODES} --unweighted --save model")
-    run("predict model edges.csv --out again.csv")
+    run(f"predict model edges.csv --out again.csv {flag}")
     assert table("again.csv") == table()
 
 

@@ -116,7 +116,11 @@ def expected_draws(walks: Walks, rates: np.ndarray, pairs: np.ndarray, routes: n
     return rates[u] * (1 / len(rates) + routes.sum(axis=1) * np.sqrt(degree[v] / degree[u]))
 
 
+def edge_count(A: sp.csr_array) -> int:
+    """How many ordered pairs of different nodes have an edge."""
+    return int(A.nnz - np.count_nonzero(A.diagonal()))
+
+
 def unlinked_count(A: sp.csr_array) -> int:
-    """How many ordered pairs of different nodes have no edge, or 1 if none do."""
-    edges = A.nnz - np.count_nonzero(A.diagonal())
-    return max(A.shape[0] * (A.shape[0] - 1) - edges, 1)
+    """How many have none, or 1 if all have."""
+    return max(A.shape[0] * (A.shape[0] - 1) - edge_count(A), 1)

@@ -16,10 +16,10 @@ import scipy.sparse as sp
 from ...backends import Backend
 from ...data import splits
 from ...data.splits import TASKS, LabelledPairs
-from ...graphs.walks import BACKWARD, Walks
+from ...graphs.walks import STEP_BACK, Walks
 from ...nn.scorer import BATCH, train_scorer
 from ..work import Progress
-from .walk_examples import MOST_WORK, WalkExamples, draw_examples, hidden_edges, unlinked_count
+from .walk_examples import MOST_WORK, WalkExamples, draw_examples, edge_count, hidden_edges, unlinked_count
 from .walk_head import WalkHead, inputs, is_close, on_cpu
 
 MOST_FOLDS = 20
@@ -75,7 +75,7 @@ def fit_walk_head(
     whole = A.astype(bool) + sp.csr_array((np.ones(len(held.pairs), bool), held.pairs.T), shape=A.shape)
     examples = draw_examples(scorer.walks, whole, held, task, BLEND_NEGATIVES, rng)
     if not val_is_one_sided:  # then it has nothing to say about pairs whose reverse is an edge
-        examples = WalkExamples(*(part[examples.routes[:, BACKWARD] == 0] for part in examples))
+        examples = WalkExamples(*(part[examples.routes[:, STEP_BACK] == 0] for part in examples))
     from_walks = scorer.from_walks(examples.pairs, examples.routes)
     return replace(head, blend=fit_blend(head.blend, examples, from_walks, network_logits(examples.pairs)))
 
@@ -105,7 +105,7 @@ def fit_scorer(ops: Backend, A: sp.csr_array, settings: WalkSettings, rng: np.ra
     steps = min(math.ceil(min(settings.epochs, MOST_PASSES) * len(X) / BATCH), MOST_STEPS)
     weights = train_scorer(ops, X, joined, labels, offsets, steps, rng)
 
-    edges = A.nnz - np.count_nonzero(A.diagonal())
+    edges = edge_count(A)
     if "reverse" in TASKS[task]:
         edges = int(splits.askable(splits.linked_pairs(A), task).sum())
     blend = np.zeros((2, 2 + len(TASKS[task])), dtype)

@@ -15,7 +15,7 @@ from ... import checks
 from ...backends import Backend, get_backend, get_target_scorer
 from ...backends.targets import PairNetwork, TargetScorer
 from ...backends.walks import OF_LENGTH, RANK_SCALE, ROUTE_SCALE, ROUTES
-from ...graphs.walks import DEGREE_COLUMNS, FORWARD, Walks
+from ...graphs.walks import DEGREE_COLUMNS, STEP_FORWARD, Walks
 from ...nn.parameters import Weights
 from ...nn.scorer import Scorer, scorer_shapes
 from ..saving import require, require_finite
@@ -107,7 +107,7 @@ def inputs(
     """The scorer's row for each pair, and whether any walk joins the pair."""
     totals = [np.einsum("ij->i", routes[:, OF_LENGTH[length]]) for length in (2, 3)]  # quicker than sum
     counts = np.column_stack([routes, *totals])
-    is_edge = routes[:, FORWARD] > 0
+    is_edge = routes[:, STEP_FORWARD] > 0
     if is_edge.any():  # training never asks about an edge that is there, so its link is taken as hidden
         weighted = weighted.copy()
         counts[is_edge, OF_LENGTH[1]] = weighted[is_edge, OF_LENGTH[1]] = 0
