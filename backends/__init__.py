@@ -83,20 +83,19 @@ def numba_backend(threads: int | None) -> Backend:
 
 
 def get_walker(ops: Backend, links: sp.csr_array, dtype: np.dtype) -> Walker:
-    """What counts walks on `links` for a CPU backend: numba's kernels if it has threads to give them, or else SciPy."""
-    threads = getattr(ops, "threads", None)
-    if threads is None:
+    """What counts walks on `links` for a CPU backend: numba's kernels, or else SciPy."""
+    if not ops.is_numba:
         return Walker(links, dtype)
     from .cpu.walks import NumbaWalker
 
-    return NumbaWalker(links, dtype, threads)
+    return NumbaWalker(links, dtype, ops.threads)
 
 
 def get_target_scorer(
     ops: Backend, walker: Walker, steps: np.ndarray, tolerance: float, network: PairNetwork
 ) -> TargetScorer:
     """What scores every target of some sources on `ops`. For a CPU backend, `walker` is from `get_walker`."""
-    if not hasattr(ops, "threads"):
+    if not ops.is_numba:
         return TargetScorer(ops, walker, steps, tolerance, network)
     from .cpu.targets import NumbaTargetScorer
     from .cpu.walks import NumbaWalker

@@ -48,9 +48,17 @@ class Backend:
     [[[10.0], [20.0]]]
     """
 
+    is_numba = False  # then it has kernels for the walks, and for a whole Hermitian head
+    most_fused_outputs = 0  # of that head
+
     def __init__(self, xp: ModuleType = np, sparse: ModuleType = scipy.sparse) -> None:
         self.xp = xp
         self.sparse = sparse
+
+    @property
+    def threads(self) -> int:
+        """How many of its own it runs on."""
+        return 1
 
     def __getstate__(self) -> dict[str, Any]:
         """Modules cannot be pickled or copied, so they go by name."""

@@ -29,7 +29,7 @@ class PairNetwork(NamedTuple):
 class TargetScorer:
     """Scores on the links of `walker`. `steps` [1 or 2, entries, 2] are the plain ones, and any weighted ones."""
 
-    arrays_each = 8  # its memory, in units of what ranking needs for a pair in any case
+    cost = 8  # its memory for a pair, in units of what ranking needs in any case
 
     def __init__(self, ops: Backend, walker: Walker, steps: np.ndarray, tolerance: float, network: PairNetwork) -> None:
         def matrix(values: np.ndarray) -> SparseMatrix:

@@ -92,6 +92,7 @@ class NumbaBackend(Backend):
         `OMP_NUM_THREADS`, `NUMBA_NUM_THREADS` and `numba.set_num_threads` all allow.
     """
 
+    is_numba = True
     most_fused_outputs = pair_kernels.MOST_OUTPUTS
 
     def __init__(self, threads: int | None = None) -> None:

@@ -14,7 +14,7 @@ from .backend import aligned
 from .compiler import Kernel, inlined
 from .native import Pointer, after
 from .simd import REGISTER_BYTES, Vector, columns, like, line, load, log, prefetch, store, zeros
-from .walks import NumbaWalker
+from .walks import LANES, NumbaWalker
 
 COUNTS = ROUTES + 2  # a node's row: its routes, then their totals for two steps and for three
 TWO_STEPS, THREE_STEPS = ROUTES, ROUTES + 1
@@ -166,7 +166,7 @@ def score_joined(BATCH: int, WEIGHTED: bool, DEGREES: int, HIDDEN: int, OUTPUTS:
 class NumbaTargetScorer(TargetScorer):
     """Shares the sources among the threads of `walker`, and uses its scratch."""
 
-    arrays_each = 1
+    cost = 1
 
     def __init__(self, walker: NumbaWalker, steps: np.ndarray, tolerance: float, network: PairNetwork) -> None:
         self.walker = walker
@@ -188,6 +188,8 @@ class NumbaTargetScorer(TargetScorer):
         out = np.add(self.by_source[:, sources, None], self.by_target[:, None], order="C")
         close = np.empty(out.shape[1:], np.uint8)
         batch = BATCH_REGISTERS * REGISTER_BYTES // out.itemsize
+        assert COUNTS == LANES, "PageRank's scratch holds the counts"
+        assert batch >= 2 * COUNTS, "`extend` builds two rows of counts in one of X"
         X = aligned(walker.parts * (last.shape[1] + 1) * batch * out.itemsize).view(out.dtype)
         walker.run(
             score_joined(batch, len(self.steps) > 1, degrees.shape[1], len(hidden), len(last)),

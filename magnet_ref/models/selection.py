@@ -58,7 +58,7 @@ def is_large(A: sp.csr_array) -> bool:
 
 def set_up_threads(ops: Backend, A: sp.csr_array) -> int:
     """How many threads may prepare the matrix and the features. A GPU's current device belongs to one thread."""
-    return getattr(ops, "threads", 1) if is_large(A) and not on_device(A) else 1
+    return ops.threads if is_large(A) and not on_device(A) else 1
 
 
 def is_weighted(A: sp.csr_array) -> bool:

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextvars import copy_context
 from threading import Event, Lock
 from typing import Self, TypeVar
@@ -26,24 +26,37 @@ def shared_out(ops: Backend, jobs: int) -> tuple[Backend, int]:
 
     A small graph cannot keep many threads busy in one epoch, so there the jobs share the threads out.
     """
-    threads = getattr(ops, "threads", 1)
-    workers = min(threads, jobs)
-    return (get_backend("numba", threads // workers), workers) if workers > 1 else (ops, 1)
+    workers = min(ops.threads, jobs)
+    if workers < 2:
+        return ops, 1
+    share = get_backend("numba", ops.threads // workers)
+    return (share, workers) if type(share) is type(ops) else (ops, 1)  # a subclass may do more, or keep state
 
 
 def side_by_side(function: Callable[[Job], Result], jobs: Sequence[Job], threads: int, stop: Event) -> list[Result]:
-    """`function` of each job, in order, on up to `threads` threads that have all ended when this does.
+    """`function` of each job, in order, on up to `threads` threads.
 
-    An error or Ctrl-C sets `stop`, on which the jobs under way should end soon.
+    An error or Ctrl-C sets `stop`, on which the jobs under way should end soon. They are waited for.
 
     >>> side_by_side(abs, [-1, -2, 3], threads=2, stop=Event())
     [1, 2, 3]
     """
     if threads < 2 or len(jobs) < 2:
         return [function(job) for job in jobs]
+    failed: list[int] = []
+
+    def attempt(place: int, job: Job) -> Result:
+        if min(failed, default=place) < place:  # the earlier job's error comes first, so this one is never seen
+            raise CancelledError
+        try:
+            return function(job)
+        except BaseException:
+            failed.append(place)
+            raise
+
     with ThreadPoolExecutor(threads, thread_name_prefix="magnet-ref-fit") as pool:
         try:
-            return list(pool.map(function, jobs))
+            return list(pool.map(attempt, range(len(jobs)), jobs))
         except BaseException:
             stop.set()
             raise

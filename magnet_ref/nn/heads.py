@@ -129,7 +129,7 @@ class HermitianHead(Head):
         self, ops: Backend, Z: Array, places: Places, parameters: dict[str, Parameter], drop: Dropout | None
     ) -> tuple[Array, Backprop]:
         """The same steps as one, where the backend can. The pairs' rows, its largest arrays, are then never stored."""
-        if type(self) is not HermitianHead or self.outputs > getattr(ops, "most_fused_outputs", 0):
+        if type(self) is not HermitianHead or self.outputs > ops.most_fused_outputs:
             return super().forward(ops, Z, places, parameters, drop)
         W = parameters["weight"]
         bias = parameters["bias"]

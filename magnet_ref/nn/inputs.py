@@ -81,10 +81,13 @@ class ByFlow(NamedTuple):
         masks = [M.flows.data == flow for flow in FLOWS]
         if len(M.data) <= len(FLOWS) * nodes or sum(int(mask.sum()) for mask in masks) < len(M.data):
             return None
-        products = [ops.propagate(ops.operator(M.data * mask, M.indices, M.indptr, M.shape), X) for mask in masks]
+        stacked = ops.empty((1 + len(FLOWS), *X.shape), X.dtype)
+        stacked[0] = X
+        for mask, out in zip(masks, stacked[1:], strict=True):
+            ops.propagate(ops.operator(M.data * mask, M.indices, M.indptr, M.shape), X, out=out)
         picks = sp.hstack([sp.csr_array(M.shape), *[sp.eye_array(nodes, format="csr")] * len(FLOWS)], format="csr")
         phases = TurningBlocks(ops, Polar(picks, np.tile(FLOWS, nodes)), X.dtype)
-        return cls(phases, ops.xp.concatenate([X, *products]))
+        return cls(phases, stacked.reshape(-1, *X.shape[1:]))
 
 
 def charge(t: Array) -> float:

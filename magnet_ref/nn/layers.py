@@ -137,7 +137,7 @@ class Convolution(Layer):
             return
         planes = 2 if self.operator.magnetic else 1
         if isinstance(graph.M, TurningBlocks):
-            if self.order == 1 and len(FLOWS) * X.nbytes <= MOST_PRECOMPUTED:
+            if self.order == 1 and (1 + len(FLOWS)) * X.nbytes <= MOST_PRECOMPUTED:
                 graph.by_flow = graph.by_flow or ByFlow.of(graph.M, X)
         elif self.order * planes * X.nbytes <= MOST_PRECOMPUTED:
             graph.expanded = self.filter(graph).expand(X, graph.reach.from_input.forward)

@@ -107,7 +107,7 @@ def test_an_array_that_is_not_row_major_is_refused(ops):
 
 def test_every_operation_has_its_own_kernels():
     """An inherited one would compute while a step is recorded, and never in the replay."""
-    outside_steps = {"asarray", "to_numpy", "zeros", "operator"}
+    outside_steps = {"asarray", "to_numpy", "zeros", "operator", "threads", "is_numba", "most_fused_outputs"}
     inherited = {name for name in vars(Backend).keys() - vars(planning.CupyBackend) if not name.startswith("_")}
     assert inherited <= outside_steps
 

@@ -3,7 +3,9 @@
 import copy
 import json
 import logging
+import threading
 import tracemalloc
+from unittest import mock
 
 import networkx as nx
 import numpy as np
@@ -110,6 +112,35 @@ def test_candidates_side_by_side_give_the_same_model(head):
     assert len(one.trials_) > 1
     assert one.trials_ == four.trials_
     np.testing.assert_equal(one.weights_, four.weights_)
+
+
+def test_candidates_run_one_at_a_time_if_they_are_large_or_the_backend_is_the_users(monkeypatch):
+    class Mine(type(get_backend("numba"))):
+        pass
+
+    def workers(ops, **settings):
+        with mock.patch.object(link_search, "side_by_side", wraps=work.side_by_side) as spy:
+            mr.LinkPredictor(head="hermitian", node_vectors=False, epochs=1, backend=ops, **settings).fit(A)
+        return spy.call_args.args[2]
+
+    monkeypatch.setattr(link_search, "SHARED_BYTES", 2**23)
+    assert workers(get_backend("numba", 4), hidden=16) == 4
+    assert workers(get_backend("numba", 4), hidden=128) == 1
+    assert workers(Mine(4), hidden=16) == 1
+
+
+def test_no_job_starts_after_one_has_failed():
+    started, stop = [], threading.Event()
+
+    def job(number):
+        started.append(number)
+        if number == 1:
+            raise ValueError("the second")
+        stop.wait(0.2)
+
+    with pytest.raises(ValueError, match="the second"):
+        work.side_by_side(job, range(6), 2, stop)
+    assert sorted(started) == [0, 1]
 
 
 def test_a_hub_that_brings_every_node_near_needs_no_memory_for_all_pairs(monkeypatch):

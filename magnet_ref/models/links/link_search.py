@@ -4,7 +4,7 @@ import itertools
 from dataclasses import dataclass
 from functools import partial
 from threading import Event, Lock
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -27,7 +27,8 @@ PRIOR = 0.5  # weight_decay="auto" is this over the number of edges: a fixed one
 MOST_DECAY = 1e-3
 LINK_CHARGES = (0.05, 0.15)  # what q="auto" tries under the Hermitian head, which at 0 scores u → v and v → u alike
 HEAT = 5  # on a large graph, each candidate first gets one epoch in this many, and only the best is trained in full
-SHARED_BYTES = 2**31  # for the pairs' rows of all the candidates that run side by side
+SHARED_BYTES = 2**28  # for all the candidates that run side by side
+COPIES = 6  # of each weight and each layer's output, counting gradients and Adam's
 
 # Beside the walk head the network matters less, and is held to a budget.
 BESIDE_WALKS = {"magnet-gcn": 0.05, "magnet": 0.15}  # the candidates: one for communities, and one for roles and flows
@@ -41,6 +42,17 @@ LARGE_SIZE = 40_000  # beyond which the candidates run heats
 ROOM = 2**25  # nodes × hidden
 NARROWEST = 16
 MOST_VECTORS = 2**18  # more would fill the memory, and get too few epochs to learn anything
+
+
+class Entrant(NamedTuple):
+    """A trained candidate, and its place among them, which breaks ties."""
+
+    place: int
+    run: Run
+
+    @property
+    def badness(self) -> tuple[float, ...]:
+        return *self.run.badness, self.place
 
 
 @dataclass
@@ -63,7 +75,7 @@ class LinkSearch:
         self.most_asked = MOST_ASKED if self.with_walks else max(self.A.nnz, len(held))
         self.stop = Event()
         self.trials: dict[int, Trial] = {}  # by the candidate's place
-        self.leader: tuple[int, Run] | None = None  # the best so far, and its place
+        self.leader: Entrant | None = None
 
     @property
     def size(self) -> float:
@@ -103,7 +115,7 @@ class LinkSearch:
         except KeyboardInterrupt:
             if self.leader is None:
                 raise
-            _, best = self.leader
+            best = self.leader.run
             best.history.interrupted = True
         return best, [trial for _, trial in sorted(self.trials.items())]
 
@@ -112,18 +124,17 @@ class LinkSearch:
 
         None is dropped early: the one that leads after a hundred epochs often loses.
         """
-        given = choices[0]
-        most = min(len(choices), SHARED_BYTES // max(self.pair_bytes(given), 1))
-        ops, workers = shared_out(self.ops, most if isinstance(given.conv, str) and not is_large(self.A) else 1)
+        most = min(len(choices), SHARED_BYTES // max(map(self.run_bytes, choices)))
+        ops, workers = shared_out(self.ops, most if isinstance(choices[0].conv, str) and not is_large(self.A) else 1)
         lock = Lock()
 
         def enter(place: int) -> None:
-            run = self.run(ops, choices[place], epochs)
+            entry = Entrant(place, self.run(ops, choices[place], epochs))
             with lock:
-                self.trials[place] = run.trial
-                if self.leader is None or (run.badness, place) < (self.leader[1].badness, self.leader[0]):
-                    self.leader = place, run
-            if run.history.interrupted:
+                self.trials[place] = entry.run.trial
+                if self.leader is None or entry.badness < self.leader.badness:
+                    self.leader = entry
+            if entry.run.history.interrupted:
                 raise KeyboardInterrupt
 
         side_by_side(enter, range(len(choices)), workers, self.stop)
@@ -149,10 +160,18 @@ class LinkSearch:
 
     def pair_bytes(self, given: Architecture) -> int:
         """The memory of the head's rows for the training pairs, unless the backend never stores them."""
-        if given.head == "hermitian" and hasattr(self.ops, "hermitian_head"):
+        if given.head == "hermitian" and len(TASKS[self.task]) <= self.ops.most_fused_outputs:
             return 0
         pairs = min(self.A.nnz, GROUP * self.most_asked) if self.train is None else len(self.train.pairs)
         return 4 * given.hidden * pairs * np.dtype(given.dtype).itemsize  # [Re, Im], twice
+
+    def run_bytes(self, candidate: Architecture) -> int:
+        """Roughly the memory that training a candidate takes."""
+        nodes = self.A.shape[0]
+        entries, features = (0, 0) if self.X is None else (self.X.size, self.X.shape[1])
+        rows = features + nodes * candidate.node_vectors + 2 * nodes * candidate.layers  # of weights, then of outputs
+        numbers = entries + COPIES * (candidate.order + 1) * rows * candidate.hidden
+        return numbers * np.dtype(candidate.dtype).itemsize + self.pair_bytes(candidate)
 
     def run(self, ops: Backend, architecture: Architecture, epochs: int) -> Run:
         model = self.model
@@ -191,9 +210,9 @@ class LinkSearch:
         del weights  # the network has its own copy, and node vectors are large
 
         stride = len(self.val.pairs) // (2 * self.most_asked) + 1
-        val = self.examples(self.val.pairs[::stride], self.val.labels[::stride], dtype)
+        val = examples(ops, self.val.pairs[::stride], self.val.labels[::stride], dtype)
         if self.train is not None:
-            train = self.examples(*self.train, dtype)
+            train = examples(ops, *self.train, dtype)
             return Supervised(network, network.on(polar, X), CrossEntropy(), train, val, dropout), encoder
 
         draws = np.random.default_rng([self.seed, 2])
@@ -215,7 +234,7 @@ class LinkSearch:
         encoder = Encoder.fit(A, self.X, self.model.scaling, architecture.node_vectors)
         return encoder, encoder.encode(ops, A, self.X, architecture.dtype)
 
-    def examples(self, pairs: np.ndarray, labels: np.ndarray, dtype: str) -> Examples:
-        ops = self.ops
-        weights = np.full(len(labels), 1 / len(labels), dtype)
-        return Examples(ops.asarray(pairs, np.int32), ops.asarray(labels, np.int32), ops.asarray(weights))
+
+def examples(ops: Backend, pairs: np.ndarray, labels: np.ndarray, dtype: str) -> Examples:
+    weights = np.full(len(labels), 1 / len(labels), dtype)
+    return Examples(ops.asarray(pairs, np.int32), ops.asarray(labels, np.int32), ops.asarray(weights))

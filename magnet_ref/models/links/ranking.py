@@ -88,9 +88,10 @@ def edge_odds(network: Network, Z: Array, walks: PairScorer | None, shifts: np.n
     rivals = [rival for rival in range(len(shifts)) if rival != EDGE]
     keys = Z.reshape(len(Z), -1)
     from_walks = walks.of_targets(ops, EDGE, rivals) if walks else None
+    if_distant, if_close = walks.head.blend[:, 1] if walks else (1, 1)  # the weight of MagNet's logits
 
     def product(query: Array) -> Array:
-        if walks and hasattr(ops, "threads"):  # BLAS's threads would go on spinning, and hold up the walks
+        if walks and ops.is_numba:  # BLAS's threads would go on spinning, and hold up the walks
             return ops.matmul(keys[:, None], query.T)[:, 0].T.copy()
         return query @ keys.T
 
@@ -100,9 +101,8 @@ def edge_odds(network: Network, Z: Array, walks: PairScorer | None, shifts: np.n
             query, offset = queries(network, Z[sources], rival)
             margins.append(product(query))
             margins[-1] += offset
-        if walks and from_walks:
+        if from_walks:
             offsets, close = from_walks(sources)
-            if_distant, if_close = walks.head.blend[:, 1]  # the weight of MagNet's logits
             gains = close * (if_close - if_distant)
             gains += if_distant
             for margin, offset in zip(margins, offsets, strict=True):
@@ -113,7 +113,7 @@ def edge_odds(network: Network, Z: Array, walks: PairScorer | None, shifts: np.n
                 margin += float(shifts[EDGE] - shifts[rival])
         return margins[0] if len(rivals) == 1 else -ops.xp.logaddexp(-margins[0], -margins[1])
 
-    return scores, from_walks.arrays_each if from_walks else 1
+    return scores, from_walks.cost if from_walks else 1
 
 
 def queries(network: Network, Z: Array, rival: int) -> tuple[Array, Array]:

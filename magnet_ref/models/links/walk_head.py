@@ -13,7 +13,7 @@ import scipy.sparse as sp
 
 from ... import checks
 from ...backends import Backend, get_backend, get_target_scorer
-from ...backends.targets import PairNetwork, TargetScorer
+from ...backends.targets import RANK, PairNetwork, TargetScorer
 from ...backends.walks import OF_LENGTH, RANK_SCALE, ROUTE_SCALE, ROUTES
 from ...graphs.walks import DEGREE_COLUMNS, STEP_FORWARD, Walks
 from ...nn.parameters import Weights
@@ -48,7 +48,7 @@ class WalkHead:
         checks.flag("weighted", self.weighted)
         checks.number("tolerance", self.tolerance)
         require(math.isfinite(self.log_prevalence), "log_prevalence is not finite")
-        width = 1 + ROUTES + 2 + 1 + ROUTES * self.weighted + 2 * DEGREE_COLUMNS[self.weighted]  # as in `inputs`
+        width = RANK + 1 + ROUTES * self.weighted + 2 * DEGREE_COLUMNS[self.weighted]  # as in `inputs`
         shapes = {"blend": (2, 2 + classes)} | scorer_shapes(width, classes)
         arrays = {"blend": self.blend} | self.weights
         require({name: array.shape for name, array in arrays.items()} == shapes, "the walk head has the wrong shapes")

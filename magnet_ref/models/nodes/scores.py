@@ -13,7 +13,7 @@ Scores = Callable[[slice], np.ndarray]  # from a run of classes to their scores 
 def likeliest(blocks: Iterable[tuple[slice, np.ndarray]], chances: bool = True) -> tuple[np.ndarray, np.ndarray]:
     """Each node's likeliest class and its probability, from runs of classes with their logits.
 
-    Without `chances`, which take most of the time, the probabilities are NaN.
+    Without `chances`, which take most of the time, a single NaN stands for the probabilities.
 
     >>> codes, chances = likeliest([(slice(0, 2), np.log([[1.0, 2.0]])), (slice(2, 3), np.log([[5.0]]))])
     >>> codes.tolist(), chances.round(3).tolist()
