@@ -5,20 +5,23 @@ python -m benchmarks.kernels dense medium,hidden=24     any workloads, as for `b
 """
 
 import argparse
-import time
+import timeit
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 
 import numpy as np
 
 from magnet_ref.backends.cpu import NumbaBackend
-from magnet_ref.backends.cpu.runtime import Program
+from magnet_ref.backends.cpu.native import Pointer, nanoseconds
+from magnet_ref.backends.cpu.runtime import Launch, Program
 from magnet_ref.backends.recording import Call
 
 from . import epoch, workloads
 
 PASSES = 7
+EPOCHS = 25
 LEAST_SHARE = 0.01  # of the epoch, for a kernel to be listed
 
 
@@ -34,24 +37,35 @@ class Recorder(NumbaBackend):
         return program
 
 
-def fastest(*functions: Callable[[], object]) -> np.ndarray:
-    """Each function's least seconds, over several passes through them all."""
-    seconds = np.empty((PASSES, len(functions)))
-    for row in seconds:
-        for i, function in enumerate(functions):
-            start = time.perf_counter()
-            function()
-            row[i] = time.perf_counter() - start
-    return seconds.min(axis=0)
+def fastest(function: Callable[[], object]) -> float:
+    return min(timeit.repeat(function, number=1, repeat=PASSES))
+
+
+def read_clock(part: int, parts: int, out: Pointer) -> None:
+    out[0] = nanoseconds()
+
+
+def seconds_of_calls(ops: Recorder) -> np.ndarray:
+    """Each call's median time within the whole epoch, where the threads are awake and the caches as they really are."""
+    calls = ops.program.calls
+    clock = np.zeros((len(calls) + 1, 1), np.int64)
+    first, *others = (Call(Launch(read_clock, 1, ("out",)), (reading,)) for reading in clock)
+    interleaved = [first, *chain.from_iterable(zip(calls, others, strict=True))]
+    program = Program(interleaved, ops.threads, repeats=True, block=ops.program.block)
+    runs = []
+    for _ in range(EPOCHS):
+        program()
+        runs.append(np.diff(clock[:, 0]))
+    return np.median(runs, axis=0) / 1e9
 
 
 def machine_limits(threads: int) -> tuple[float, float]:
     """NumPy's float32 operations a second in a large product, and its bytes a second read and written in a copy."""
     square = np.ones((4096, 4096), np.float32)
-    (product_seconds,) = fastest(lambda: square @ square)
+    product_seconds = fastest(lambda: square @ square)
     source, target = np.ones((2, threads, 2**26), np.float32)
     with ThreadPoolExecutor(threads) as pool:
-        (copy_seconds,) = fastest(lambda: list(pool.map(np.copyto, target, source)))
+        copy_seconds = fastest(lambda: list(pool.map(np.copyto, target, source)))
     return 2 * len(square) ** 3 / product_seconds, 2 * source.nbytes / copy_seconds
 
 
@@ -76,11 +90,9 @@ def work_of(call: Call) -> tuple[str, float]:
 def report(description: str, rate: float, bandwidth: float, in_detail: bool) -> None:
     ops = Recorder()
     epoch.ours(workloads.load(description), 2, ops)
-    calls = ops.program.calls
-    programs = [Program([call], ops.threads, repeats=False, block=ops.program.block) for call in calls]
     seconds: Counter[str] = Counter()
     work: Counter[str] = Counter()
-    for call, taken in zip(calls, fastest(*programs), strict=True):
+    for call, taken in zip(ops.program.calls, seconds_of_calls(ops), strict=True):
         name, amount = work_of(call)
         seconds[name] += taken
         work[name] += amount

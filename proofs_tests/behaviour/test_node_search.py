@@ -230,6 +230,15 @@ def test_a_large_graph_costs_under_three_fits():
     assert advance.call_count <= 3 * 150
 
 
+def test_a_lone_candidate_on_a_large_graph_trains_once():
+    graph, y = mr.dsbm(selection.LARGE_NODES, density=0.0005)
+    lone = {"conv": "magnet", "q": 0.1, "node_vectors": False, "search": True}
+    with mock.patch.object(training.Adam, "advance", autospec=True, side_effect=training.Adam.advance) as advance:
+        model = fit(graph, y=y, train=None, epochs=30, patience=None, hidden=4, **lone)
+    assert [trial.epochs for trial in model.trials_] == [30]
+    assert advance.call_count == 30
+
+
 def test_many_classes_are_predicted_in_pieces(monkeypatch):
     y = np.arange(3000) // 6
     graph = sp.kron(sp.eye_array(500), np.ones((6, 6)), format="csr")

@@ -114,7 +114,8 @@ class Race:
                 new.append(Entry(settings))
         self.entries += new
         if self.fitter.large:
-            for entry in sorted(new, key=lambda entry: str(entry.settings["conv"])):  # so that they share a matrix
+            rivals = self.entries if len(self.entries) > 1 else []  # one alone wins with no probe
+            for entry in sorted(rivals, key=lambda entry: str(entry.settings["conv"])):  # so that they share a matrix
                 self.advance([entry], self.first_round, min(PROBE_EPOCHS, self.epochs))
                 entry.trained = None  # it may be large
         else:
@@ -166,7 +167,7 @@ class Race:
             errors = 1 - entry.trial.val_accuracy if self.given["monitor"] == "accuracy" else 0
             return -entry.trial.folds, errors, entry.trial.val_loss
 
-        return min(entries, key=badness)
+        return entries[0] if len(entries) == 1 else min(entries, key=badness)
 
     def leaders(self) -> list[Entry]:
         """The best entry, and then the best of the other kind if there is one."""
