@@ -25,12 +25,15 @@ from .simd import (
     max_of,
     multiply_add,
     prefetch,
+    reserve,
     store,
     sum_of,
     zeros,
 )
 
 ROW_COST = 4  # starting and storing a row of a sparse product takes as long as this many entries
+STRIPS_AHEAD = 2  # how far ahead a dense product reserves its result's cache lines
+ROWS_AHEAD = 4  # and a sparse one
 
 passes = inlined(formulas.passes)
 random_bits = inlined(formulas.random_bits)
@@ -48,6 +51,13 @@ def fetch(array: Pointer, start: int, count: int) -> None:
     """Start to fetch array[start : start + count]."""
     for at in range(start, start + count, line(array)):
         prefetch(array, at)
+
+
+@inlined
+def reserve_all(array: Pointer, start: int, count: int) -> None:
+    """The same, to be written. That pays where cores share no cache, and another has just read those lines."""
+    for at in range(start, start + count, line(array)):
+        reserve(array, at)
 
 
 # Products.
@@ -98,6 +108,8 @@ def gemm(LANES: int, RAGGED: bool, STRIP: int, STEADY: bool) -> Kernel:
                     fetch(B, next_b, b_share)
                     next_a += a_share
                     next_b += b_share
+                    if across == 1 and k_start == start:
+                        reserve_all(out, (i + STRIPS_AHEAD * STRIP) * width + j * STRIP, STRIP * LANES)
                     for row in range(i, min(i + STRIP, plus_rows)):
                         fetch(plus, (row >> shift) * width + j, LANES)
 
@@ -169,6 +181,9 @@ def propagate(LANES: int, RAGGED: bool, COMPLEX: bool, PLANES: int, FAR: bool) -
         stop = first_row(part + 1, parts, indptr, rows)
         for i in range(start, stop):
             for j in range(0, width, LANES):
+                for plane in range(OUT_PLANES):
+                    reserve_all(out, ((i + ROWS_AHEAD) * OUT_PLANES + plane) * width + j, LANES)
+
                 cols = columns(out, LANES, RAGGED, width - j)
                 # The sums are kept apart, so that no addition waits for the one before. For a complex M they are
                 # the four products of Re and Im; for a real one, the first two take turns.

@@ -22,7 +22,7 @@ from numba.core.datamodel import DataModelManager
 from numba.core.typing import Context, Signature
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from .native import I32, I64, Intrinsic, Values
+from .native import I32, I64, Intrinsic, Pointer, Values
 
 FEATURES = config.CPU_FEATURES if config.CPU_FEATURES is not None else binding.get_host_cpu_features().flatten()
 AVX512 = "+avx512f" in FEATURES
@@ -193,17 +193,24 @@ def line(typing: Context, array: types.CPointer) -> Intrinsic:
     return types.int64(array), lambda context, builder, signature, args: I64(entries)
 
 
-@intrinsic
-def prefetch(typing: Context, array: types.CPointer, index: types.Integer) -> Intrinsic:
-    """Start fetching the cache line of array[index]. An address outside the array is harmless."""
+def prefetcher(for_writing: bool) -> Callable[[Pointer, int], None]:
+    """An intrinsic that starts fetching the cache line of array[index]. An address outside the array is harmless."""
 
-    def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> None:
-        pointer, offset = args
-        address = builder.bitcast(builder.gep(pointer, [offset]), cgutils.voidptr_t)
-        for_reading, nearest_cache, as_data = I32(0), I32(3), I32(1)
-        llvm(builder, "prefetch.p0", ir.VoidType(), address, for_reading, nearest_cache, as_data)
+    @intrinsic
+    def fetch_line(typing: Context, array: types.CPointer, index: types.Integer) -> Intrinsic:
+        def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> None:
+            pointer, offset = args
+            address = builder.bitcast(builder.gep(pointer, [offset]), cgutils.voidptr_t)
+            nearest_cache, as_data = I32(3), I32(1)
+            llvm(builder, "prefetch.p0", ir.VoidType(), address, I32(int(for_writing)), nearest_cache, as_data)
 
-    return types.void(array, types.int64), emit
+        return types.void(array, types.int64), emit
+
+    return fetch_line
+
+
+prefetch = prefetcher(for_writing=False)
+reserve = prefetcher(for_writing=True)  # a store would otherwise wait for every other core to give the line up
 
 
 # Arithmetic.
