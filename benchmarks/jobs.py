@@ -19,12 +19,14 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import scipy.sparse as sp
 import torch
 from torch_geometric.data import Data
 from torch_geometric_signed_directed.nn.directed import MagNetConv, complex_relu_layer
 from torch_geometric_signed_directed.utils import get_magnetic_Laplacian, link_class_split
 
 import magnet_ref as mr
+from magnet_ref import files
 
 from . import epoch, job_peers, torch_peers, workloads
 from .workloads import Workload
@@ -154,6 +156,21 @@ def link_jobs(work: Workload, folder: Path) -> Iterator[Job]:
     )
 
 
+def file_jobs(work: Workload, folder: Path) -> Iterator[Job]:
+    edges, features, out = (folder / name for name in ("edges.csv", "features.csv", "out.csv"))
+    X = work.X.toarray() if sp.issparse(work.X) else work.X
+    pd.DataFrame(X).add_prefix("x").to_csv(features, index_label="node")
+    ends = pd.read_csv(edges, dtype=str)
+
+    def read_with_pandas() -> object:
+        return pd.factorize(pd.read_csv(edges, dtype=str).to_numpy().ravel())
+
+    yield Job("`read_graph`", partial(mr.read_graph, edges), "pandas, factorize", read_with_pandas)
+    yield Job("`read_features`", partial(files.read_features, features), "pandas", partial(pd.read_csv, features))
+    write = partial(files.write_table, out, list(ends), list(ends.to_numpy().T))
+    yield Job("`write_table`, the edges", write, "pandas", partial(ends.to_csv, out, index=False))
+
+
 def matrix_jobs(work: Workload, folder: Path) -> Iterator[Job]:
     A = work.A
     edges = edge_index(work)
@@ -162,12 +179,6 @@ def matrix_jobs(work: Workload, folder: Path) -> Iterator[Job]:
     W = np.ones((2, 32, 32), np.float32)
     layer = MagNetConv(32, 32, 1, 0.25, False, cached=True)
     planes = [torch.tensor(plane, requires_grad=True) for plane in (Z.real, Z.imag)]
-    path = folder / "edges.csv"
-
-    def read_with_pandas() -> object:
-        return pd.factorize(pd.read_csv(path, dtype=str).to_numpy().ravel())
-
-    yield Job("`read_graph`", lambda: mr.read_graph(path), "pandas, factorize", read_with_pandas)
     yield Job(
         "`magnetic_laplacian`", lambda: mr.magnetic_laplacian(A, 0.25), "PyGSD", lambda: get_magnetic_Laplacian(edges)
     )
@@ -211,7 +222,7 @@ def command_jobs(work: Workload, folder: Path) -> Iterator[Job]:
 
 def jobs(work: Workload, folder: Path) -> Iterator[Job]:
     workloads.write_edges(folder / "edges.csv", work.A)
-    for group in (node_jobs, link_jobs, matrix_jobs, command_jobs):
+    for group in (node_jobs, link_jobs, file_jobs, matrix_jobs, command_jobs):
         yield from group(work, folder)
 
 
