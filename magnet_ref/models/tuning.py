@@ -269,7 +269,7 @@ def checked_executor(executor: Any) -> Executor | None:
 
 
 def share(job: Job, executor: Executor | None) -> Any:
-    """On Dask, a task whose result is `job`: each worker fetches it once, and it outlives the loss of any of them."""
+    """On Dask, a task whose result is `job`: workers keep it between trials, and it outlives the loss of any."""
     if type(executor).__name__ != "ClientExecutor":
         return job
     return executor._client.submit(Carrier(job), pure=False)  # type: ignore[union-attr]

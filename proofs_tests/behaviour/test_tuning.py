@@ -155,6 +155,7 @@ def test_dask_gives_the_serial_result_though_a_worker_is_killed(serial):
         def transfers(dask_worker):
             return sum("Carrier" in key for entry in dask_worker.transfer_incoming_log for key in entry["keys"])
 
+        client.amm.stop()  # or, every two seconds, Dask drops the copy of any worker that is idle just then
         assert_same(search(executor=client), serial)
         assert sum(client.run(transfers).values()) == 1  # made on one worker, and copied once to the other
 
