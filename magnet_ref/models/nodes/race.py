@@ -115,7 +115,8 @@ class Race:
         self.entries += new
         if self.fitter.large:
             rivals = self.entries if len(self.entries) > 1 else []  # one alone wins with no probe
-            for entry in sorted(rivals, key=lambda entry: str(entry.settings["conv"])):  # so that they share a matrix
+            unprobed = [entry for entry in rivals if entry.trial is None]
+            for entry in sorted(unprobed, key=lambda entry: str(entry.settings["conv"])):  # so that they share a matrix
                 self.advance([entry], self.first_round, min(PROBE_EPOCHS, self.epochs))
                 entry.trained = None  # it may be large
         else:
