@@ -19,7 +19,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import scipy.sparse as sp
 import torch
 from torch_geometric.data import Data
 from torch_geometric_signed_directed.nn.directed import MagNetConv, complex_relu_layer
@@ -27,6 +26,7 @@ from torch_geometric_signed_directed.utils import get_magnetic_Laplacian, link_c
 
 import magnet_ref as mr
 from magnet_ref import files
+from magnet_ref.models.features import as_dense
 
 from . import epoch, job_peers, torch_peers, workloads
 from .workloads import Workload
@@ -158,8 +158,7 @@ def link_jobs(work: Workload, folder: Path) -> Iterator[Job]:
 
 def file_jobs(work: Workload, folder: Path) -> Iterator[Job]:
     edges, features, out = (folder / name for name in ("edges.csv", "features.csv", "out.csv"))
-    X = work.X.toarray() if sp.issparse(work.X) else work.X
-    pd.DataFrame(X).add_prefix("x").to_csv(features, index_label="node")
+    pd.DataFrame(as_dense(work.X)).add_prefix("x").to_csv(features, index_label="node")
     ends = pd.read_csv(edges, dtype=str)
 
     def read_with_pandas() -> object:

@@ -15,6 +15,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 import magnet_ref as mr
+from magnet_ref.models.features import as_dense
 
 from .workloads import Workload
 
@@ -211,7 +212,7 @@ class PyGSD(torch.nn.Module):
         from torch_geometric_signed_directed.nn.directed import MagNet_node_classification
 
         super().__init__()
-        self.x = torch.as_tensor(work.X.toarray() if sp.issparse(work.X) else work.X)
+        self.x = torch.as_tensor(as_dense(work.X))
         self.edges = torch.as_tensor(np.stack(work.A.nonzero()).astype(np.int64))
         self.y, self.train_rows, self.val_rows = map(torch.as_tensor, (work.y, work.train, work.val))
         self.net = MagNet_node_classification(
